@@ -1,11 +1,51 @@
-"""Standard input and output, either of which may be closed, or a terminal."""
+"""The standard streams. Each may be a pipe, a file or a terminal, and may be closed or non-blocking."""
 
 import io
 import sys
+import time
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from target_snowflake.errors import InputError, TargetError
+
+_SECONDS_BETWEEN_WRITES = 0.002
+
+
+def with_complete_writes(stream: TextIO) -> TextIO:
+    """Wrap an output stream so that it is UTF-8, and each write either finishes or raises.
+
+    Python's own streams do not ensure that. Under PYTHONUNBUFFERED they drop the rest of a short write in silence, and
+    otherwise they give up when a non-blocking pipe is full.
+    """
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    raw = _CompleteWriter(getattr(stream.buffer, "raw", stream.buffer))
+    return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", newline="\n", write_through=True)
+
+
+class _CompleteWriter(io.RawIOBase):
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+        self.name = raw.name
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        while rest:
+            if written := self._raw.write(rest):
+                rest = rest[written:]
+            else:
+                # A non-blocking pipe is full. Sleeping works on Windows too, where select does not accept pipes.
+                time.sleep(_SECONDS_BETWEEN_WRITES)
+        return len(data)
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return int(self._raw.fileno())
+
+    def isatty(self) -> bool:
+        return bool(self._raw.isatty())
 
 
 def is_terminal(stream: TextIO | None) -> bool:

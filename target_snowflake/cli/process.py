@@ -1,15 +1,14 @@
 """What only the owner of a whole process may do: set its environment and encodings, and end it."""
 
 import gc
-import io
 import os
 import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 
 from target_snowflake.allocator import tune_allocator
+from target_snowflake.cli.pipes import with_complete_writes
 
 # PipelineWise sends SIGKILL five seconds after SIGTERM.
 _SECONDS_TO_STOP = 3.3
@@ -25,9 +24,7 @@ def main() -> None:
     tune_allocator(keep_megabytes=12)
     # Imports and chunks make many objects and no garbage.
     gc.set_threshold(100_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stdout, sys.stderr = with_complete_writes(sys.stdout), with_complete_writes(sys.stderr)
     _watch_for_signals()
 
     from target_snowflake.cli.command import command
@@ -36,7 +33,8 @@ def main() -> None:
         command()
     except SystemExit as ending:
         if ending.code:
-            _exit_at_once(int(ending.code))
+            # The usual exit waits for threads, and after a fault one may hang on a server that does not answer.
+            os._exit(int(ending.code))
     # A good run ends in the usual way, which profilers rely on, but without a last search for garbage.
     gc.freeze()
 
@@ -58,11 +56,3 @@ def _watch_for_signals() -> None:
         logging.getLogger(__name__).critical("Stopped, without time to clean up. Temporary files may be left.")
 
     threading.Thread(target=watch, name="watchdog", daemon=True).start()
-
-
-def _exit_at_once(code: int) -> None:
-    """The usual exit would wait for threads, and after a fault one may hang on a server that does not answer."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(code)
