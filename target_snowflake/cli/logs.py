@@ -19,6 +19,13 @@ class _OneLineRecord(logging.LogRecord):
         return " ".join(paragraphs(super().getMessage()))
 
 
+class _LineFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        line = f"{record.levelname} {record.message}"
+        # singer-python's parser recognises a metric only if its line starts with these words.
+        return line if line.startswith("INFO METRIC: ") else f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {line}"
+
+
 @contextmanager
 def logging_to_stderr(level: int = logging.INFO) -> Iterator[None]:
     with ExitStack() as undo:
@@ -69,5 +76,5 @@ def _default_handler() -> logging.Handler:
 
         return TerminalHandler()
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    handler.setFormatter(_LineFormatter())
     return handler

@@ -63,7 +63,8 @@ def test_a_healthy_log_has_a_summary_and_metrics_and_nothing_that_alerts_quote(l
     log = local.load(MESSAGES).log
     assert "PUBLIC.ITEMS: 2 records, 2 inserted, 0 updated, 0 deleted, 1 set aside. Schema changes: create" in log
     assert re.search(r"Loaded 2 records for 1 table .* for tap .*, converting .*, uploading .*, warehouse ", log)
-    counter, timer = map(json.loads, re.findall("METRIC: (.*)", log))
+    # singer-python's parser accepts nothing before the level.
+    counter, timer = map(json.loads, re.findall("^INFO METRIC: (.*)$", log, re.MULTILINE))
     assert counter == {"type": "counter", "metric": "record_count", "value": 2, "tags": {"table": "PUBLIC.ITEMS"}}
     assert (timer["metric"], timer["tags"]) == ("job_duration", {"status": "succeeded"})
     assert not QUOTED_BY_ALERTS.search(log)
@@ -83,7 +84,7 @@ def test_no_name_can_start_a_log_line(local, monkeypatch, configured):
         monkeypatch.setenv("LOGGING_CONF_FILE", str(local.folder / "logging.conf"))
     name = 'a\n{"bookmarks": 1}\r\x1b[2J\u2028\x85b'
     log = local.load([schema(stream=name), record({"id": 1}, stream=name)]).log
-    start = r"level=\w+ name=target_snowflake" if configured else r"\d{4}-\d\d-\d\d "
+    start = r"level=\w+ name=target_snowflake" if configured else r"\d{4}-\d\d-\d\d |INFO METRIC: "
     assert all(re.match(start, line) and line.isprintable() for line in log.splitlines())
     assert r'A\n{"BOOKMARKS": 1}\r\x1b[2J\u2028' in log
 
