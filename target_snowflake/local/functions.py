@@ -1,14 +1,14 @@
 """The functions that sqlglot cannot translate: conversions, and those about the session or a VARIANT."""
 
-import re
 from collections.abc import Callable
 
 from sqlglot import exp
 
 from target_snowflake import sql_types
-from target_snowflake.local import conversions
+from target_snowflake.local import conversions, format_models
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, duckdb_literal, fault
+from target_snowflake.local.syntax import function_name
 from target_snowflake.sql_types import TEXT, VARIANT, SqlType, parse_type
 
 Converter = Callable[[exp.Expr, SqlType], str]
@@ -18,42 +18,37 @@ _TYPEOF = """CASE json_type({0}) WHEN 'NULL' THEN 'NULL_VALUE' WHEN 'BIGINT' THE
     WHEN 'UBIGINT' THEN 'INTEGER' WHEN 'DOUBLE' THEN 'DECIMAL' ELSE json_type({0}) END"""
 _OF_VARIANT: dict[type[exp.Expr], Translated] = {
     exp.ToVariant: ("{0}", VARIANT),
-    exp.JSONFormat: ("CAST({0} AS VARCHAR)", TEXT),
+    exp.JSONFormat: ("unshielded(json_normalize(shielded({0})))::VARCHAR", TEXT),
     exp.Typeof: (_TYPEOF, TEXT),
     exp.ArraySize: ("CASE WHEN json_type({0}) = 'ARRAY' THEN json_array_length({0}) END", sql_types.INTEGER),
 }
 _CONVERSIONS: dict[type[exp.Expr], SqlType] = {
-    exp.ToChar: TEXT,
     exp.ToDouble: sql_types.FLOAT,
     exp.ToBoolean: sql_types.BOOLEAN,
 }
 _TO_TIMESTAMP = ("TO_TIMESTAMP", "TO_TIMESTAMP_NTZ", "TO_TIMESTAMP_LTZ", "TO_TIMESTAMP_TZ")
-_STRFTIME = {
-    "YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MON": "%b", "MM": "%m", "DD": "%d", "DY": "%a",
-    "HH24": "%H", "HH12": "%I", "HH": "%H", "AM": "%p", "PM": "%p", "MI": "%M", "SS": "%S",
-    "FF3": "%g", "FF6": "%f", "FF9": "%n", "FF": "%n", "TZH": "+00", "TZM": "00",
-}  # fmt: skip
-_TIME_ELEMENT = re.compile("|".join(_STRFTIME), re.IGNORECASE)
+_JSON_TYPE_TESTS = {"IS_VARCHAR": "VARCHAR", "IS_CHAR": "VARCHAR", "IS_OBJECT": "OBJECT", "IS_BOOLEAN": "BOOLEAN"}
 
 
 def translate(
     node: exp.Func, context: Context, converted: Converter, sql: Callable[[exp.Expr], str]
 ) -> Translated | None:
     """DuckDB's text for the call and its type, or None to leave it to sqlglot."""
-    if isinstance(node, exp.Anonymous) and node.name.upper() in _TO_TIMESTAMP and len(node.expressions) == 1:
-        target = parse_type(node.name[len("TO_") :])
-        return converted(node.expressions[0], target), target
-    if isinstance(node, exp.ToChar) and _TIME_ELEMENT.search(pattern := node.text("format")):
-        return f"strftime({sql(node.this)}, {duckdb_literal(_strftime_pattern(pattern))})", TEXT
-    if isinstance(node, exp.Anonymous) or type(node).__name__.startswith("Current"):
+    if isinstance(node, exp.Anonymous):
+        return _by_name(function_name(node), node.expressions, converted, sql) or _about_session(node, context)
+    if type(node).__name__.startswith("Current"):
         return _about_session(node, context)
     if type(node) in _OF_VARIANT:
         template, result = _OF_VARIANT[type(node)]
         return template.format(converted(node.this, VARIANT)), result
     if type(node) in _CONVERSIONS and not node.args.get("format") and not node.args.get("safe"):
         return converted(node.this, _CONVERSIONS[type(node)]), _CONVERSIONS[type(node)]
-    if isinstance(node, exp.ParseJSON | exp.ToBinary):
-        return _parsed(node, converted(node.this, TEXT))
+    if isinstance(node, exp.ParseJSON):
+        return _parse_json(converted(node.this, TEXT), node.expression, or_null=False)
+    if isinstance(node, exp.ToBinary):
+        return _to_binary(node, converted(node.this, TEXT))
+    if isinstance(node, exp.ObjectAgg):
+        return f"object_agg({converted(node.this, TEXT)}, {converted(node.expression, VARIANT)})", VARIANT
     if isinstance(node, exp.Array):
         return f"json_array({', '.join(map(sql, node.expressions))})", VARIANT
     if isinstance(node, exp.Struct) and all(isinstance(pair, exp.PropertyEQ) for pair in node.expressions):
@@ -63,15 +58,34 @@ def translate(
     return None
 
 
-def _strftime_pattern(pattern: str) -> str:
-    """Text in double quotes stands for itself."""
-    parts = pattern.replace("%", "%%").split('"')
-    parts[::2] = [_TIME_ELEMENT.sub(lambda element: _STRFTIME[element[0].upper()], part) for part in parts[::2]]
-    return "".join(parts)
+def _by_name(
+    name: str, arguments: list[exp.Expr], converted: Converter, sql: Callable[[exp.Expr], str]
+) -> Translated | None:
+    match name, arguments:
+        case _, [value] if name in _TO_TIMESTAMP:
+            target = parse_type(name.removeprefix("TO_"))
+            return converted(value, target), target
+        case _, [value] if name in _JSON_TYPE_TESTS:
+            return f"(json_type({converted(value, VARIANT)}) = '{_JSON_TYPE_TESTS[name]}')", sql_types.BOOLEAN
+        case "TO_CHAR" | "TO_VARCHAR", [value]:
+            return converted(value, TEXT), TEXT
+        case "TO_CHAR" | "TO_VARCHAR", [value, exp.Literal(name=model)]:
+            return format_models.formatted(f"({sql(value)})", model), TEXT
+        case "TRY_PARSE_JSON", [text, *parameter] if len(parameter) <= 1:
+            return _parse_json(converted(text, TEXT), next(iter(parameter), None), or_null=True)
+    return None
 
 
-def _parsed(node: exp.ParseJSON | exp.ToBinary, text: str) -> Translated:
-    target = VARIANT if isinstance(node, exp.ParseJSON) else sql_types.BINARY
+def _parse_json(text: str, parameter: exp.Expr | None, *, or_null: bool) -> Translated:
+    if parameter and parameter.name == "d":
+        text = f"without_repeated_keys({text})"
+    elif parameter and parameter.name != "s":
+        raise fault(Code.INVALID_OPTION, "The parameter of PARSE_JSON must be 'd' or 's'")
+    return conversions.try_parse(text, VARIANT) if or_null else conversions.parse(text, VARIANT), VARIANT
+
+
+def _to_binary(node: exp.ToBinary, text: str) -> Translated:
+    target = sql_types.BINARY
     binary_format = node.text("format").upper().replace("-", "") or "HEX"
     if binary_format not in conversions.BINARY_FORMATS:
         raise fault(Code.INVALID_OPTION, f"Unknown binary format '{binary_format}'")
@@ -81,7 +95,7 @@ def _parsed(node: exp.ParseJSON | exp.ToBinary, text: str) -> Translated:
 
 
 def _about_session(node: exp.Func, context: Context) -> Translated | None:
-    name = node.name.upper() if isinstance(node, exp.Anonymous) else node.sql_name()
+    name = function_name(node)
     values = {
         "CURRENT_ACCOUNT": "LOCAL",
         "CURRENT_DATABASE": context.account.database,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from target_snowflake.errors import WarehouseError
-from target_snowflake.local import conversions, statements
+from target_snowflake.local import macros, statements
 from target_snowflake.local.connection import Connection
 from target_snowflake.local.context import Account, Context, Login
 from target_snowflake.local.faults import Code, fault
@@ -20,7 +20,7 @@ class LocalSession:
     def __init__(
         self, account: Account, connection: Connection, login: Login, on_close: Callable[["LocalSession"], None]
     ) -> None:
-        connection.run(conversions.SESSION_SETUP)
+        connection.run(macros.SESSION_SETUP)
         self.context = Context(account, connection, login, self._abort)
         self._on_close = on_close
         self._busy = threading.RLock()

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+from sqlglot.errors import ErrorLevel, SqlglotError
 
 from target_snowflake import sql_types
 from target_snowflake.identifiers import quote
@@ -17,42 +17,15 @@ from target_snowflake.local.column_types import read_type
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault, unsupported
 from target_snowflake.local.objects import Column, Table
-from target_snowflake.local.reader import Name, Reader
-from target_snowflake.local.scope import TYPE, Scope
+from target_snowflake.local.reader import Reader
+from target_snowflake.local.scope import Scope
+from target_snowflake.local.syntax import finished, name_of
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 
 TEXT_OF_VARIANT = "text_of_variant"
 """The key in a node's `meta` for SQL that gives the text of a VARIANT string without a detour through JSON."""
 
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
-
-
-def parse(sql: str) -> exp.Expr:
-    try:
-        trees = [tree for tree in sqlglot.parse(sql, read="snowflake") if tree]
-    except ParseError as error:
-        place = "".join(f" line {detail['line']} at position {detail['col']}" for detail in error.errors[:1])
-        raise fault(Code.SYNTAX, f"syntax error{place}") from None
-    except SqlglotError:
-        raise fault(Code.SYNTAX, "syntax error: a quote or a comment is not closed") from None
-    if len(trees) != 1:
-        raise fault(Code.SYNTAX, f"Actual statement count {len(trees)} did not match the desired statement count 1.")
-    for identifier in trees[0].find_all(exp.Identifier):
-        if not identifier.quoted:
-            identifier.args.update(this=identifier.name.upper(), quoted=True)
-    return trees[0]
-
-
-def name_of(table: exp.Expr) -> Name:
-    if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
-        raise unsupported("selecting from a stage or from this table function")
-    return tuple(part.name for part in table.parts)
-
-
-def finished(sql: str, sql_type: SqlType | None = None) -> exp.Expr:
-    node = exp.Var(this=sql)
-    node.meta[TYPE] = sql_type
-    return node
 
 
 class Translation:
@@ -67,6 +40,7 @@ class Translation:
             exp.Alias: lambda node: self.scope.add(node.alias, self.scope.possible_types(node.this)),
             exp.Cast: self._cast,
             exp.TryCast: self._cast,
+            exp.CountIf: _count_if,
             exp.Literal: _text_with_nul,
             exp.JSONExtract: self._element,
             exp.Bracket: self._element,
@@ -134,7 +108,9 @@ class Translation:
         if target.kind is Kind.VARCHAR and not node.to.expressions:
             target = sql_types.TEXT
         if isinstance(node, exp.TryCast):
-            return finished(conversions.try_parse(self.converted(node.this, sql_types.TEXT), target), target)
+            if (source := self.scope.type_of(node.this)) and source.kind is not Kind.VARCHAR:
+                raise fault(Code.BAD_TRY_CAST, f"Function TRY_CAST cannot be used with an argument of {source.kind}")
+            return finished(conversions.try_cast(self.converted(node.this, sql_types.TEXT), target), target)
         return finished(self.converted(node.this, target), target)
 
     def _function(self, node: exp.Expr) -> exp.Expr | None:
@@ -180,6 +156,11 @@ def assignment(value: str, source: SqlType | None, column: Column) -> str:
         )
     operand = value if source == column.type else f"({value})"
     return conversions.cast(operand, source, column.type, f"A value for column {quote(column.name)}")
+
+
+def _count_if(node: exp.CountIf) -> exp.Expr:
+    """The documentation says that the count is NULL, not 0, if no row satisfies the condition."""
+    return exp.Sum(this=exp.If(this=node.this, true=exp.Literal.number(1)))
 
 
 def _text_with_nul(node: exp.Literal) -> exp.Expr | None:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from target_snowflake import sql_types
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import quote
-from target_snowflake.local import conversions, staged_rows
+from target_snowflake.local import conversions, macros, staged_rows
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault, unsupported
 from target_snowflake.local.file_formats import FileFormat
@@ -24,7 +24,8 @@ from target_snowflake.local.statements.dml import target_columns
 from target_snowflake.local.statements.files import Location, read_location
 from target_snowflake.local.statements.stages import file_format_of
 from target_snowflake.local.storage import StoredFile
-from target_snowflake.local.translation import TEXT_OF_VARIANT, Translation, finished, parse
+from target_snowflake.local.syntax import finished, parse
+from target_snowflake.local.translation import TEXT_OF_VARIANT, Translation
 
 logger = logging.getLogger(__name__)
 
@@ -173,6 +174,6 @@ def _bind(reference: exp.Parameter, rows: StagedRows, file_format: FileFormat) -
 
 
 def _warn_of_cut_times(context: Context) -> None:
-    if not context.account.warned_of_cut_times and context.connection.value(conversions.ANY_TIME_CUT_SHORT):
+    if not context.account.warned_of_cut_times and context.connection.value(macros.ANY_TIME_CUT_SHORT):
         context.account.warned_of_cut_times = True
         logger.warning("The local warehouse keeps times to the microsecond, so finer digits were cut.")

@@ -12,7 +12,8 @@ from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.objects import Column, Table
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, counts, status
-from target_snowflake.local.translation import Translation, assignment, finished, name_of, parse
+from target_snowflake.local.syntax import finished, name_of, parse
+from target_snowflake.local.translation import Translation, assignment
 
 _Statement = TypeVar("_Statement", bound=exp.Expr)
 

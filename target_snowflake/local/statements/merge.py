@@ -10,7 +10,8 @@ from target_snowflake.local.objects import Table
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, counts
 from target_snowflake.local.statements.dml import inserted_values, parse_as, target_columns, updated_values
-from target_snowflake.local.translation import Translation, name_of
+from target_snowflake.local.syntax import name_of
+from target_snowflake.local.translation import Translation
 
 _ALWAYS = "true"
 

@@ -12,7 +12,8 @@ from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result
-from target_snowflake.local.translation import Translation, parse
+from target_snowflake.local.syntax import parse
+from target_snowflake.local.translation import Translation
 from target_snowflake.sql_types import Kind, SqlType
 
 _AFTER_A_VALUE = (",", "FROM", "WHERE", "UNION", "ORDER", "LIMIT", ";")

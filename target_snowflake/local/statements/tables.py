@@ -18,7 +18,8 @@ from target_snowflake.local.reader import Options, Reader
 from target_snowflake.local.results import Result
 from target_snowflake.local.statements import queries
 from target_snowflake.local.statements.creation import Creation, require_distinct_in_duckdb
-from target_snowflake.local.translation import Translation, parse
+from target_snowflake.local.syntax import parse
+from target_snowflake.local.translation import Translation
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
 
 _OPTIONS = {"COMMENT", "DATA_RETENTION_TIME_IN_DAYS", "MAX_DATA_EXTENSION_TIME_IN_DAYS", "CHANGE_TRACKING"}
