@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from target_snowflake.config.config import Config
+from target_snowflake.config.dotted_keys import rejoin_dotted_keys
 from target_snowflake.config.foreign import UNSUPPORTED
-from target_snowflake.config.parsing import SETTING_NAMES, given, parse
+from target_snowflake.config.parsing import SETTING_NAMES, TOP_LEVEL, given, parse
 from target_snowflake.config.values import OBJECT
 from target_snowflake.errors import ConfigError
 
@@ -55,7 +56,7 @@ def _file(path: str) -> dict[str, Any]:
         ) from None
     if not isinstance(values, dict):
         raise ConfigError(f"The config file {path} must hold a JSON object.")
-    return values
+    return rejoin_dotted_keys(values, TOP_LEVEL)
 
 
 def _environment() -> dict[str, Any]:
