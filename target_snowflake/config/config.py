@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from target_snowflake.config.declaration import setting
+from target_snowflake.config.fastsync import guard_against_fastsync
 from target_snowflake.config.login import LoginSettings
 from target_snowflake.config.staging import StagingSettings
 from target_snowflake.config.streams import StreamSettings, split_stream_name
-from target_snowflake.config.values import BOOLEAN, IDENTIFIER, IDENTIFIERS, OBJECT, PATH, TEXT, integer
+from target_snowflake.config.values import BOOLEAN, IDENTIFIER, IDENTIFIERS, OBJECT, PATH, PROPERTIES, TEXT, integer
 from target_snowflake.errors import ConfigError
 
 LOCAL_SCHEMA = "PUBLIC"
@@ -46,6 +47,12 @@ class DestinationSettings:
         "applies, later over earlier.",
         default={},
         entries=StreamSettings,
+    )
+    streams_without_fastsync: tuple[str, ...] = setting(
+        PROPERTIES,
+        "Under PipelineWise: globs, as in `streams`, for the streams named `<schema>-<table>` that FastSync never "
+        "loads. They may use `append`, `overwrite` and `child_tables` in their own tables.",
+        default=(),
     )
     local_path: Path | None = setting(PATH, "Load into this DuckDB file, and contact neither Snowflake nor S3.")
     dev_mode: bool = setting(BOOLEAN, "Load into schemas with a timestamp suffix, and print no STATE.", default=False)
@@ -107,7 +114,16 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
         if values.get("hard_delete"):
             values["add_metadata_columns"] = True
         values["iceberg_version"] = self._iceberg_version(values)
-        return StreamSettings(**values)
+        settings = StreamSettings(**values)
+        if self.is_under_pipelinewise:
+            guard_against_fastsync(
+                stream,
+                settings,
+                tap_id=self.tap_id,
+                mapped_schema=self._destination(stream).get("schema"),
+                is_exempt=any(self._matches(pattern, stream) for pattern in self.streams_without_fastsync),
+            )
+        return settings
 
     @property
     def is_under_pipelinewise(self) -> bool:

@@ -1,0 +1,61 @@
+"""Keeping a stream's settings safe beside FastSync, the bulk loader of PipelineWise.
+
+For MySQL, PostgreSQL, MongoDB and YugabyteDB, PipelineWise gives FastSync each table's first sync, every FULL_TABLE
+sync and every `sync_tables`. FastSync knows none of our stream settings. It builds a snapshot in `<TABLE>_TEMP` and
+swaps that with the stream's own table, and the target gets only the changes that follow.
+"""
+
+import logging
+
+from target_snowflake.config.streams import StreamSettings, split_stream_name
+from target_snowflake.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+
+def guard_against_fastsync(
+    stream: str, settings: StreamSettings, *, tap_id: str | None, mapped_schema: str | None, is_exempt: bool
+) -> None:
+    """Refuse settings that would lose or corrupt rows, and warn of a table that will lack FastSync's rows."""
+    source_schema, table = split_stream_name(stream)
+    own_table = table.replace(".", "_").upper()
+    # Each tap that has FastSync names its streams <schema>-<table>.
+    has_fastsync = source_schema is not None and not is_exempt
+    # FastSync keeps the hyphens in a table's name.
+    replaced = {name + suffix for name in (own_table, stream.partition("-")[2].upper()) for suffix in ("", "_TEMP")}
+    is_replaced = (settings.table or own_table) in replaced
+    entry = f"streams[{f'{tap_id}/{stream}' if tap_id else stream!r}]"
+
+    if is_replaced and settings.load_method == "history":
+        raise ConfigError(
+            f"The stream {stream!r} cannot keep a history in {settings.table or own_table}, because PipelineWise's "
+            f"FastSync would replace that table. Set `table` under {entry} to another name, such as "
+            f"{own_table}_HISTORY, or set load_method to upsert. To go on with a history that exists, clone its table "
+            "to the new name first."
+        )
+    if not has_fastsync:
+        return
+    if is_replaced and (conflict := _conflict(settings)):
+        raise ConfigError(
+            f"The stream {stream!r} may be loaded by PipelineWise's FastSync too, {conflict}, or set `table` under "
+            f"{entry} to another name. If its tap has no FastSync, list the stream in streams_without_fastsync."
+        )
+    if not is_replaced or settings.schema != mapped_schema:
+        logger.warning(
+            "%s.%s gets only the records that the tap sends for the stream %r, and none of the rows that FastSync "
+            "loads. If its tap has no FastSync, list the stream in streams_without_fastsync.",
+            settings.schema,
+            settings.table or own_table,
+            stream,
+        )
+
+
+def _conflict(settings: StreamSettings) -> str | None:
+    """What would go wrong in a table that FastSync fills, and the setting that avoids it."""
+    if settings.load_method == "overwrite":
+        return "and an overwrite would replace all its rows with one run's changes. Set load_method to upsert"
+    if settings.load_method not in (None, "upsert"):
+        return f"and a resync would discard the rows that {settings.load_method} has kept. Leave load_method unset"
+    if settings.child_tables:
+        return "which replaces a table and leaves its child tables stale. Set child_tables to false"
+    return None
