@@ -4,8 +4,10 @@
 name: target-snowflake
 namespace: target_snowflake
 variant: singer-target-snowflake
+label: Snowflake
+quality: unknown
 description: A fast, exact Singer target for Snowflake
-pip_url: $TARGET_SNOWFLAKE_PIP_URL
+pip_url: ${TARGET_SNOWFLAKE_PIP_URL}[local]
 executable: target-snowflake
 dialect: snowflake
 capabilities: ["about", "activate-version", "batch", "hard-delete", "schema-flattening", "target-schema", "validate-records"]
@@ -27,16 +29,8 @@ settings:
   kind: string
   description: "The role to load as, if not the user's default."
 - name: authenticator
-  kind: options
-  description: "The form of login. Without it, the credentials given decide."
-  options:
-  - {label: externalbrowser, value: externalbrowser}
-  - {label: workload_identity, value: workload_identity}
-  - {label: oauth_client_credentials, value: oauth_client_credentials}
-  - {label: snowflake_jwt, value: snowflake_jwt}
-  - {label: oauth, value: oauth}
-  - {label: programmatic_access_token, value: programmatic_access_token}
-  - {label: snowflake, value: snowflake}
+  kind: string
+  description: "The form of login. Without it, the credentials given decide. One of externalbrowser, workload_identity, oauth_client_credentials, snowflake_jwt, oauth, programmatic_access_token, snowflake."
 - name: private_key
   kind: string
   description: "The user's private key: the path of a key file, PEM text, or base64."
@@ -76,13 +70,8 @@ settings:
   kind: string
   description: "The scopes to ask for, separated by spaces."
 - name: workload_identity_provider
-  kind: options
-  description: "Log in with the identity that this platform gives the process."
-  options:
-  - {label: AWS, value: AWS}
-  - {label: AZURE, value: AZURE}
-  - {label: GCP, value: GCP}
-  - {label: OIDC, value: OIDC}
+  kind: string
+  description: "Log in with the identity that this platform gives the process. One of AWS, AZURE, GCP, OIDC."
 - name: use_browser_authentication
   kind: boolean
   description: "Log in by single sign-on, in a browser."
@@ -96,16 +85,13 @@ settings:
   kind: integer
   description: "The port to connect to, if not 443."
 - name: protocol
-  kind: options
-  description: "`http` is allowed only when `host` is a loopback address, as for a test server."
-  options:
-  - {label: https, value: https}
-  - {label: http, value: http}
+  kind: string
+  description: "`http` is allowed only when `host` is a loopback address, as for a test server. One of https, http."
 - name: default_target_schema
   kind: string
   description: "The schema to load into. It is created if need be."
 - name: default_target_schema_select_permissions
-  kind: array
+  kind: string
   description: "The roles that are granted USAGE on a new schema and SELECT on each new table."
   aliases: ["default_target_schema_select_permission"]
 - name: schema_mapping
@@ -114,6 +100,9 @@ settings:
 - name: streams
   kind: object
   description: "Stream settings, by a glob on the stream's name or on `<tap_id>/<stream>`. Every entry that matches applies, later over earlier."
+- name: streams_without_fastsync
+  kind: string
+  description: "Under PipelineWise: globs, as in `streams`, for the streams named `<schema>-<table>` that FastSync never loads. They may use `append`, `overwrite` and `child_tables` in their own tables."
 - name: local_path
   kind: string
   description: "Load into this DuckDB file, and contact neither Snowflake nor S3."
@@ -130,20 +119,14 @@ settings:
   kind: string
   description: "The table to load into, if not the one named after the stream."
 - name: key_properties
-  kind: array
+  kind: string
   description: "The properties that identify a row, if not the tap's."
 - name: primary_key_required
   kind: boolean
   description: "Refuse a stream that has no key."
 - name: load_method
-  kind: options
-  description: "How records become rows. The default is `upsert` for a stream with a key and `append` for one without."
-  options:
-  - {label: upsert, value: upsert}
-  - {label: append, value: append}
-  - {label: overwrite, value: overwrite}
-  - {label: history, value: history}
-  - {label: append-only, value: append-only}
+  kind: string
+  description: "How records become rows. The default is `upsert` for a stream with a key and `append` for one without. One of upsert, append, overwrite, history, append-only."
 - name: batch_size_rows
   kind: integer
   description: "Load a batch when it has this many rows."
@@ -177,58 +160,35 @@ settings:
   kind: object
   description: "Types by column name, such as `{\"price\": \"NUMBER(12,2)\"}`, in place of the tap's."
 - name: cluster_by
-  kind: array
+  kind: string
   description: "The columns of the table's clustering key."
 - name: undeclared_properties
-  kind: options
-  description: "What to do with a property that the schema lacks."
-  options:
-  - {label: ignore, value: ignore}
-  - {label: add, value: add}
-  - {label: fail, value: fail}
+  kind: string
+  description: "What to do with a property that the schema lacks. One of ignore, add, fail."
 - name: schema_changes
-  kind: options
-  description: "`freeze` stops the run before any change to an existing table."
-  options:
-  - {label: evolve, value: evolve}
-  - {label: freeze, value: freeze}
+  kind: string
+  description: "`freeze` stops the run before any change to an existing table. One of evolve, freeze."
 - name: validate_records
   kind: boolean
   description: "Check each record against its JSON Schema."
 - name: on_bad_value
-  kind: options
-  description: "Stop at a value that its column cannot hold, or load NULL and keep the value in `_SDC_REJECTED`. By default impossible dates and times are set aside, and any other bad value stops the run."
-  options:
-  - {label: fail, value: fail}
-  - {label: set_aside, value: set_aside}
+  kind: string
+  description: "Stop at a value that its column cannot hold, or load NULL and keep the value in `_SDC_REJECTED`. By default impossible dates and times are set aside, and any other bad value stops the run. One of fail, set_aside."
 - name: timestamp_type
-  kind: options
-  description: "The type of new timestamp columns."
-  options:
-  - {label: TIMESTAMP_LTZ, value: TIMESTAMP_LTZ}
-  - {label: TIMESTAMP_NTZ, value: TIMESTAMP_NTZ}
-  - {label: TIMESTAMP_TZ, value: TIMESTAMP_TZ}
+  kind: string
+  description: "The type of new timestamp columns. One of TIMESTAMP_LTZ, TIMESTAMP_NTZ, TIMESTAMP_TZ."
 - name: timestamp_offsets
-  kind: options
-  description: "Convert a timestamp to UTC for a TIMESTAMP_NTZ column, or drop its offset. By default columns that this target made get UTC, and others keep wall-clock time."
-  options:
-  - {label: utc, value: utc}
-  - {label: drop, value: drop}
+  kind: string
+  description: "Convert a timestamp to UTC for a TIMESTAMP_NTZ column, or drop its offset. By default columns that this target made get UTC, and others keep wall-clock time. One of utc, drop."
 - name: date_order
-  kind: options
-  description: "How to read a date like `01/02/2024`."
-  options:
-  - {label: mdy, value: mdy}
-  - {label: dmy, value: dmy}
+  kind: string
+  description: "How to read a date like `01/02/2024`. One of mdy, dmy."
 - name: force_precision_columns
   kind: boolean
   description: "Replace an existing FLOAT column, unless it is a key, where the tap has a decimal."
 - name: target_table_format
-  kind: options
-  description: "The format of new tables. An existing table of the other format is then an error."
-  options:
-  - {label: native, value: native}
-  - {label: iceberg, value: iceberg}
+  kind: string
+  description: "The format of new tables. An existing table of the other format is then an error. One of native, iceberg."
 - name: iceberg_version
   kind: integer
   description: "The version of new Iceberg tables: by default 3, or 2 under `iceberg_create`."
@@ -318,6 +278,7 @@ settings:
 - name: tap_id
   kind: string
   description: "The tap's name, for `streams` and for archived files."
+  value: $MELTANO_EXTRACTOR_NAME
 - name: source_tap_type
   kind: string
   description: "The kind of tap. With `tap-postgres`, decimal keys are text."

@@ -21,6 +21,9 @@ _CAPABILITIES = (
     "target-schema",
     "validate-records",
 )
+# Meltano passes a `string` on as it was written. Its `array` would refuse a single name, as its `options` would refuse
+# a choice in another letter case.
+_MELTANO_KINDS = {"number": "decimal", "array": "string"}
 
 _INTRODUCTION = f"""\
 # Settings
@@ -103,8 +106,10 @@ def _meltano() -> str:
         f"name: {_NAME}",
         "namespace: target_snowflake",
         "variant: singer-target-snowflake",
+        "label: Snowflake",
+        "quality: unknown",
         f"description: {_DESCRIPTION}",
-        f"pip_url: ${ENV_PREFIX}PIP_URL",
+        f"pip_url: ${{{ENV_PREFIX}PIP_URL}}[local]",
         f"executable: {_NAME}",
         "dialect: snowflake",
         f"capabilities: {json.dumps(_CAPABILITIES)}",
@@ -114,14 +119,14 @@ def _meltano() -> str:
 
 
 def _meltano_setting(setting: Setting) -> Iterator[str]:
-    # No defaults: Meltano would send them, and they would then win over other spellings and implied values.
     choices = setting.value_type.json_schema.get("enum")
+    description = setting.description + (f" One of {', '.join(choices)}." if choices else "")
     yield f"- name: {setting.name}"
-    yield f"  kind: {'options' if choices else _json_type(setting).replace('number', 'decimal')}"
-    yield f"  description: {json.dumps(setting.description)}"
-    if choices:
-        yield "  options:"
-        yield from (f"  - {{label: {choice}, value: {choice}}}" for choice in choices)
+    yield f"  kind: {_MELTANO_KINDS.get(_json_type(setting), _json_type(setting))}"
+    yield f"  description: {json.dumps(description)}"
+    # No other default is declared: Meltano would send it, and it would win over other spellings and implied values.
+    if setting.name == "tap_id":
+        yield "  value: $MELTANO_EXTRACTOR_NAME"
     if setting.aliases:
         yield f"  aliases: {json.dumps(setting.aliases)}"
     if setting.is_secret:

@@ -34,5 +34,19 @@ def test_meltano_learns_each_setting_its_kind_and_its_secrecy():
     assert settings.keys() == SCHEMA["properties"].keys()
     assert settings["password"]["sensitive"]
     assert settings["dbname"]["aliases"] == ["database"]
-    assert [option["value"] for option in settings["date_order"]["options"]] == ["mdy", "dmy"]
-    assert not any("value" in setting for setting in settings.values())
+    assert {name: it["value"] for name, it in settings.items() if "value" in it} == {
+        "tap_id": "$MELTANO_EXTRACTOR_NAME"
+    }
+
+
+def test_meltano_is_given_no_kind_that_refuses_what_the_target_reads():
+    """Its `options` are case-sensitive, and its `array` refuses a single name."""
+    settings = {setting["name"]: setting for setting in yaml.safe_load(about("meltano"))["settings"]}
+    assert not {setting["kind"] for setting in settings.values()} & {"options", "array"}
+    assert "mdy, dmy" in settings["date_order"]["description"]
+
+
+def test_the_plugin_has_what_the_hub_requires_and_installs_the_local_warehouse():
+    plugin = yaml.safe_load(about("meltano"))
+    assert plugin.keys() >= {"name", "namespace", "variant", "label", "quality"}
+    assert plugin["pip_url"].endswith("[local]")
