@@ -1,4 +1,4 @@
-"""The last word on a record, from jsonschema, with exact numbers and without quoting any value."""
+"""The check that decides, with jsonschema. It compares numbers exactly, and its messages quote no value."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from target_snowflake.rows.converters.numbers import without_float_noise
+from target_snowflake.rows.validation.formats import FORMATS
 from target_snowflake.rows.validation.rules import Rules, as_meant
 from target_snowflake.schema.tree import describe
 from target_snowflake.singer.messages import original_text
@@ -51,7 +52,8 @@ class Judge:
 @cache
 def _with_exact_numbers(validator: str) -> Any:
     draft = getattr(jsonschema, validator)
-    keywords = {name: _refusing_nan(draft.VALIDATORS[name]) for name in _BOUNDS} | {"multipleOf": _multiple_of}
+    keywords = {name: _refusing_nan(draft.VALIDATORS[name]) for name in _BOUNDS}
+    keywords |= {"multipleOf": _multiple_of, "format": _format}
     return jsonschema.validators.extend(draft, keywords, type_checker=draft.TYPE_CHECKER.redefine("integer", _is_whole))
 
 
@@ -74,6 +76,11 @@ def _multiple_of(_validator: Any, step: Any, value: Any, _schema: Any) -> Iterat
         meanings = (value, *without_float_noise(value)) if value.is_finite() else ()
         if not any(_DIVISION.remainder(meant, step).is_zero() for meant in meanings):
             yield ValidationError("is no multiple")
+
+
+def _format(_validator: Any, name: str, value: Any, _schema: Any) -> Iterator[Any]:
+    if isinstance(value, str) and not FORMATS[name](value):
+        yield ValidationError("does not have the format")
 
 
 def _explain(error: Any) -> str:

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from target_snowflake.rows.converters.numbers import without_float_noise
+from target_snowflake.rows.validation.formats import FORMATS
 
 _LATER_DRAFTS = {"2019-09": "Draft201909Validator", "2020-12": "Draft202012Validator"}
 _SCHEMAS_BY_NAME = frozenset(
@@ -37,10 +38,14 @@ def _restated(schema: Any) -> Any:
         return list(map(_restated, schema))
     if not isinstance(schema, dict):
         return as_meant(schema) if isinstance(schema, Decimal) else schema
-    restated = {}
+    restated: dict[str, Any] = {}
     for keyword, value in schema.items():
         if keyword in _SCHEMAS_BY_NAME and isinstance(value, dict):
             restated[keyword] = dict(zip(value, map(_restated, value.values()), strict=True))
+        elif keyword == "format":
+            # jsonschema-rs would apply its own rule to any other format that it knows.
+            if isinstance(value, str) and value in FORMATS:
+                restated[keyword] = value
         elif keyword != "$schema":
             restated[keyword] = value if keyword in _NOT_SCHEMAS else _restated(value)
     for exclusive, inclusive in _BOUNDS.items():

@@ -1,4 +1,4 @@
-"""The fast first look at records, which can only tell that one is valid."""
+"""The fast check, with jsonschema-rs. A record that passes it is valid, and any other is checked again."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ import jsonschema_rs
 import msgspec
 from msgspec import Raw
 
+from target_snowflake.rows.validation.formats import FORMATS
 from target_snowflake.rows.validation.rules import as_meant, read_rules
 from target_snowflake.singer import stand_ins
 
@@ -24,7 +25,7 @@ class Screen:
         # It refuses a schema for a flaw in any part, where jsonschema minds only the parts that a record reaches.
         with suppress(ValueError, jsonschema_rs.ReferencingError):
             draft = getattr(jsonschema_rs, self.rules.validator)
-            self._validator = draft(self.rules.schema, validate_formats=False, offline=True)
+            self._validator = draft(self.rules.schema, formats=dict(FORMATS), validate_formats=True, offline=True)
 
     def doubtful(self, records: Sequence[Raw]) -> list[int]:
         """The indices of the records that may be invalid."""

@@ -1,6 +1,8 @@
 import math
 from decimal import Decimal
 
+import pytest
+
 from tests.support.tap import NUMBER, TEXT, nullable, record, records, schema, state, verbatim
 
 PRICE = nullable("number", multipleOf=0.01, maximum=100, exclusiveMaximum=True)
@@ -11,6 +13,39 @@ def test_what_the_loader_reads_as_valid_passes(local):
     local.load([schema({"price": PRICE, "x": NUMBER}), *records(*rows)], validate_records=True)
 
     assert local.rows() == [(1, Decimal("0.30"), math.inf), (2, Decimal("99.99"), None)]
+
+
+# For each format, values that pass and one that does not.
+FORMATS = {
+    "email": (["a@b.example", "@", "two words@x"], "secret"),
+    "idn-email": (["é@é"], "secret"),
+    "ipv4": (["192.0.2.1", "192.000.002.001"], "192.0.2.256"),
+    "ipv6": (["2001:db8::1", "::ffff:192.0.2.1"], "2001:db8::1%eth0"),
+    "hostname": (["a-.example.", "a..b", "a"], "under_score.example"),
+    "regex": (["(?P<name>a)+", "[[a]"], "(secret"),
+    "date": (["2024-02-29", "2024-3-1"], "2023-02-29"),
+    "time": (["23:59:59", "1:2:3", "12:00:00.123456", "12:00:00+02:00"], "24:00:00"),
+}
+
+
+def test_values_that_meet_their_format_pass_and_other_formats_are_not_checked(local):
+    passing = {name: values for name, (values, _) in FORMATS.items()}
+    passing |= {name: ["not one"] for name in ("date-time", "uri", "uuid", "singer.decimal")}
+    nested = nullable("object", properties={name: nullable("string", format=name) for name in passing})
+    rows = [{"id": 1, "nested": {name: value}} for name, values in passing.items() for value in [*values, None]]
+
+    local.load([schema({"nested": nested}), *records(*rows)], validate_records=True)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_value_that_breaks_its_format_stops_the_run(local, name):
+    _, value = FORMATS[name]
+    messages = [schema({"format": nullable("string", format=name)}), record({"id": 1, "format": value})]
+
+    outcome = local.fail(messages, validate_records=True)
+
+    assert f"line 2 fails validate_records: the value of 'format' does not meet format \"{name}\"" in outcome.error
+    assert value not in outcome.log
 
 
 def test_an_invalid_record_stops_the_run_only_when_asked(local):
