@@ -1,5 +1,7 @@
 """The files that a BATCH message names, read as chunks of bare records."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +17,9 @@ from target_snowflake.singer.chunks import CHUNK_BYTES, Chunk, Origin, cut_into_
 from target_snowflake.singer.messages import Message
 
 _MOST_PARQUET_ROWS = 16_384
+# `local` is fsspec's other name for `file`, and the Singer SDK passes it on.
+_LOCAL_SCHEMES = ("file", "local")
+_HAS_DRIVES = os.name == "nt"
 
 
 class _Encoding(msgspec.Struct):
@@ -27,7 +32,7 @@ class BatchFile(NamedTuple):
     encoding: _Encoding
     origin: Origin
     line: str
-    """The BATCH message's own."""
+    """The place of the BATCH message in the input, such as `line 4`."""
 
 
 def batch_files(message: Message, line: str) -> list[BatchFile]:
@@ -66,11 +71,19 @@ def _local_path(url: str, line: str) -> Path:
     scheme, separator, rest = url.partition("://")
     if not separator:
         return Path(url)
-    if scheme != "file":
+    if scheme.lower() not in _LOCAL_SCHEMES:
         # The rest of a URL may hold credentials.
         raise InputError(f"{line} is a BATCH with a file in {scheme[:20]!r} storage. Only local files can be read.")
     # The Singer SDK takes file://a/b for a relative path, not for a host.
-    return Path(unquote(rest.removeprefix("localhost") if rest.startswith("localhost/") else rest))
+    rest = rest.removeprefix("localhost") if rest.startswith("localhost/") else rest
+    if _HAS_DRIVES and re.match("/[A-Za-z](:|%3[Aa])", rest):
+        rest = rest[1:]
+    # The SDK escapes a URL only if the tap's storage root is a plain path, so %20 may or may not stand for a space.
+    unescaped = unquote(rest, errors="surrogateescape")
+    found = [path for path in dict.fromkeys((unescaped, rest)) if os.path.isfile(path)]  # noqa: PTH113 (Path's can raise)
+    if len(found) > 1:
+        raise InputError(f"{line} is a BATCH whose URL may mean either {unescaped!r} or {rest!r}. Move the wrong one.")
+    return Path(found[0] if found else unescaped)
 
 
 def _read_json_lines(file: BatchFile) -> Iterator[Chunk | None]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from target_snowflake.singer import batch_files
 from tests.support.tap import OBJECT, TEXT, TIMESTAMP, activate_version, as_input, nullable, record, schema, state
 
 SCHEMA = schema({"name": TEXT, "price": nullable("number", multipleOf=0.01), "seen": TIMESTAMP, "extra": OBJECT})
@@ -54,6 +55,36 @@ def test_every_encoding_loads_as_records_do_and_its_files_are_deleted(local, tmp
     assert local.load([SCHEMA, *messages, state({"n": 1})]).states == [{"n": 1}]
     assert local.rows() == [(number, 'a"\n', PRICE, datetime(2024, 1, 2), '{"a":[1]}') for number in range(1, 8)]
     assert not list(folder.iterdir())
+
+
+def test_the_singer_sdks_urls_load_whether_or_not_it_escaped_them(local, tmp_path):
+    folder = tmp_path / "a b%20#?é"
+    folder.mkdir()
+    files = [write(folder / f"{number}%41.jsonl", [{"id": number}]) for number in range(4)]
+    urls = [files[0].as_uri(), f"file://{files[1]}", f"local://{files[2]}", f"FILE://localhost{files[3]}"]
+
+    local.load([SCHEMA, batch(*urls)])
+
+    assert local.rows("id") == [(0,), (1,), (2,), (3,)]
+
+
+def test_a_url_that_may_mean_two_files_stops_the_run(local, tmp_path):
+    files = [write(tmp_path / name, [{"id": 1}]) for name in ("a b.jsonl", "a%20b.jsonl")]
+
+    assert "may mean either" in local.fail([SCHEMA, batch(files[0])]).error
+    assert all(file.exists() for file in files)
+
+
+def test_on_windows_a_url_may_start_with_a_drive(local, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch_files, "_HAS_DRIVES", True)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "C:").mkdir()
+    for number in (1, 2):
+        write(tmp_path / "C:" / f"{number}.jsonl", [{"id": number}])
+
+    local.load([SCHEMA, batch("file:///C:/1.jsonl", "file://C:/2.jsonl")])
+
+    assert local.rows("id") == [(1,), (2,)]
 
 
 def test_files_and_records_apply_in_the_order_of_arrival(local, tmp_path):
