@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -41,12 +42,13 @@ def main() -> None:
 
 def _watch_for_signals() -> None:
     """End the process soon after a signal, even if the main thread is stuck where no handler can run."""
-    signals, wakeup = os.pipe()
-    os.set_blocking(wakeup, False)
-    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    # On Windows, a pipe cannot be made non-blocking before Python 3.12.
+    signals, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.detach(), warn_on_full_buffer=False)
 
     def watch() -> None:
-        os.read(signals, 1)
+        signals.recv(1)
         time.sleep(_SECONDS_TO_STOP)
         # The log's reader may be the very thing that is stuck.
         threading.Timer(0.1, os._exit, [1]).start()

@@ -1,7 +1,6 @@
 """Input, cut into runs of whole lines that are large enough to be handled in bulk."""
 
 import codecs
-import fcntl
 import select
 import time
 from collections.abc import Callable, Iterator
@@ -13,9 +12,10 @@ import numpy as np
 
 from target_snowflake.errors import InputError
 from target_snowflake.singer.limits import MAX_MESSAGE_BYTES
+from target_snowflake.singer.threaded_reader import ThreadedReader
 
 CHUNK_BYTES = 4 << 20
-# The first has the schemas, so the main process converts it, alone.
+# The first chunk is small, because it holds the schemas and so cannot be handed to a worker.
 _FIRST_CHUNK_BYTES = CHUNK_BYTES // 8
 _LONG_LINE_BYTES = 1024
 NEWLINE = ord("\n")
@@ -57,12 +57,25 @@ def read_tap(source: RawIOBase) -> Iterator[Chunk | None]:
         return source.readinto(into) if ready else None
 
     widen_pipe(source.fileno())
+    if not _can_select(source):
+        return cut_into_chunks(ThreadedReader(source, _PATIENCE_SECONDS).readinto, Origin())
     return cut_into_chunks(read_some, Origin())
 
 
+def _can_select(source: RawIOBase) -> bool:
+    """Windows can wait only for sockets, and Unix only for descriptors below 1,024."""
+    try:
+        select.select([source], [], [], 0)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
 def widen_pipe(descriptor: int) -> None:
-    """A pipe holds 64 KiB, so its two ends would take turns. Only Linux can change that."""
-    with suppress(OSError, AttributeError):
+    """Enlarge a pipe's buffer from 64 KiB, so that its two ends wait less for each other. Only Linux can do that."""
+    with suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
@@ -94,12 +107,12 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
 
 
 def _next_size(size: int, lines: int) -> int:
-    """Short records share a chunk with many streams, each at a fixed cost. Long ones are mostly text to be copied."""
+    """Large chunks spread the fixed cost of each stream over more records. Long records gain little from that."""
     return CHUNK_BYTES if size < lines * _LONG_LINE_BYTES else CHUNK_BYTES // 2
 
 
 def _fill(read_some: Callable[[memoryview], int | None], buffer: bytearray, filled: int) -> tuple[int, bool]:
-    """Read until the buffer is full, the input ends, or a slow tap has had its time."""
+    """Read until the buffer is full, the input ends, or a fifth of a second has passed."""
     deadline = time.monotonic() + 4 * _PATIENCE_SECONDS
     with memoryview(buffer) as view:
         while filled < len(buffer) and time.monotonic() < deadline:
