@@ -1,19 +1,31 @@
 """The permanent objects, and how what DuckDB cannot hold about them is kept in the file.
 
-The file has one JSON note for each schema and table. DuckDB's own catalog says what exists, and a note counts only
-as far as it agrees, so a user may change the file with any tool.
+The file has one JSON note for the database, and for each schema and table. DuckDB's own catalog says what exists, and
+a note counts only as far as it agrees, so a user may change the file with any tool.
 """
 
 import json
 from collections import defaultdict
 from typing import Any
 
+import msgspec
+
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import TableName, qualified
 from target_snowflake.local.column_types import storage_type, type_of_stored
 from target_snowflake.local.connection import Connection
 from target_snowflake.local.faults import duckdb_literal
-from target_snowflake.local.objects import ATTACHED_AS, Column, Grant, Schema, Table, fold_case
+from target_snowflake.local.objects import (
+    ATTACHED_AS,
+    Column,
+    Database,
+    Grant,
+    RowAccess,
+    Schema,
+    Table,
+    Tag,
+    fold_case,
+)
 from target_snowflake.sql_types import Kind, parse_type
 
 NOTE_VERSION = 1
@@ -42,6 +54,7 @@ class Catalog:
             self._read(connection, [*stored, DEFAULT_SCHEMA], {})
 
     def _read(self, connection: Connection, schemas: list[str], notes: dict[tuple[str, str], _Note]) -> None:
+        self.database = msgspec.convert(notes.get(("", ""), {}), Database)
         # A name without a note was made in DuckDB, where case does not matter: it reads as if it were unquoted.
         spellings = {name: name if (name, "") in notes else fold_case(name) for name in schemas}
         views = set(connection.run(f"SELECT schema_name, view_name FROM duckdb_views() WHERE {_IN_FILE}"))
@@ -66,7 +79,7 @@ class Catalog:
         in_use = {name.schema for name in self.tables}
         for stored, schema in spellings.items():
             if stored != "main" or schema in in_use or (schema, "") in notes:
-                self.schemas[schema] = Schema(schema, _grants(notes.get((schema, ""), {})))
+                self.schemas[schema] = msgspec.convert(notes.get((schema, ""), {}) | {"name": schema}, Schema)
 
 
 def write_table_note(connection: Connection, table: Table) -> None:
@@ -74,17 +87,25 @@ def write_table_note(connection: Connection, table: Table) -> None:
         "name": table.name.table,
         "kind": table.kind,
         "columns": {column.name: [str(column.type), column.comment] for column in table.columns},
+        "masking_policies": {column.name: column.masking_policy for column in table.columns if column.masking_policy},
+        "column_tags": {column.name: column.tags for column in table.columns if column.tags},
         "primary_key": table.primary_key,
         "cluster_by": table.cluster_by,
         "comment": table.comment,
         "iceberg_version": table.iceberg_version,
         "grants": table.grants,
+        "tags": table.tags,
+        "row_access": table.row_access,
     }
     _write_note(connection, *table.name, note)
 
 
 def write_schema_note(connection: Connection, schema: Schema) -> None:
-    _write_note(connection, schema.name, "", {"grants": schema.grants})
+    _write_note(connection, schema.name, "", msgspec.to_builtins(schema))
+
+
+def write_database_note(connection: Connection, database: Database) -> None:
+    _write_note(connection, "", "", msgspec.to_builtins(database))
 
 
 def delete_notes(connection: Connection, schema: str, table: str | None = None) -> None:
@@ -115,28 +136,34 @@ def _read_notes(connection: Connection) -> dict[tuple[str, str], _Note]:
 
 
 def _table(name: TableName, stored_columns: list[list[Any]], note: _Note) -> Table:
-    noted = note.get("columns", {})
-    columns = tuple(_column(stored, storage, nullable, noted) for stored, storage, nullable in stored_columns)
+    columns = tuple(_column(stored, storage, nullable, note) for stored, storage, nullable in stored_columns)
+    names = {column.name for column in columns}
     key = tuple(note.get("primary_key", ()))
+    row_access = msgspec.convert(note.get("row_access"), RowAccess | None)
     return Table(
         name,
         columns,
         kind=note.get("kind", "TABLE"),
-        primary_key=key if set(key) <= {column.name for column in columns} else (),
+        primary_key=key if set(key) <= names else (),
         cluster_by=tuple(note.get("cluster_by", ())),
         comment=note.get("comment", ""),
         iceberg_version=note.get("iceberg_version", 0),
-        grants=_grants(note),
+        grants=tuple(Grant(*grant) for grant in note.get("grants", ())),
+        tags=_tags(note.get("tags", ())),
+        row_access=row_access if row_access and set(row_access.columns) <= names else None,
     )
 
 
-def _column(stored_name: str, storage: str, nullable: bool, noted: _Note) -> Column:
+def _column(stored_name: str, storage: str, nullable: bool, note: _Note) -> Column:
+    noted = note.get("columns", {})
     name = stored_name if stored_name in noted else fold_case(stored_name)
     spelling, comment = noted.get(name, (Kind.OTHER, ""))
-    if spelling != Kind.OTHER and storage_type(declared := parse_type(spelling)) == storage:
-        return Column(name, declared, nullable, comment)
-    return Column(name, type_of_stored(storage), nullable, comment)
+    if spelling == Kind.OTHER or storage_type(declared := parse_type(spelling)) != storage:
+        return Column(name, type_of_stored(storage), nullable, comment)
+    policy = note.get("masking_policies", {}).get(name)
+    tags = _tags(note.get("column_tags", {}).get(name, ()))
+    return Column(name, declared, nullable, comment, policy and TableName(*policy), tags)
 
 
-def _grants(note: _Note) -> tuple[Grant, ...]:
-    return tuple(Grant(*grant) for grant in note.get("grants", ()))
+def _tags(noted: list[Any]) -> tuple[Tag, ...]:
+    return tuple(Tag(TableName(*name), value) for name, value in noted)

@@ -10,11 +10,17 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from target_snowflake.identifiers import TableName
-from target_snowflake.local.catalog import DEFAULT_SCHEMA, Catalog, write_table_note
+from target_snowflake.local.catalog import (
+    DEFAULT_SCHEMA,
+    Catalog,
+    write_database_note,
+    write_schema_note,
+    write_table_note,
+)
 from target_snowflake.local.connection import Connection, memory_limit
 from target_snowflake.local.faults import Code, fault, missing
 from target_snowflake.local.file_formats import FileFormat
-from target_snowflake.local.objects import Schema, Table
+from target_snowflake.local.objects import Database, Schema, Table
 from target_snowflake.local.reader import Name
 from target_snowflake.local.storage import Stage, Storage
 from target_snowflake.local.transactions import Locks, State, Transaction
@@ -80,11 +86,13 @@ class Context:
         self.stages = Visible({}, account.stages)
         self.file_formats = Visible({}, account.file_formats)
 
+    def require_database(self, name: Name) -> None:
+        if name not in ((), (self.account.database,)):
+            raise missing("Database", ".".join(name))
+
     def schema_name(self, name: Name) -> str:
-        *database, schema = name
-        if database not in ([], [self.account.database]):
-            raise missing("Database", ".".join(database))
-        return schema
+        self.require_database(name[:-1])
+        return name[-1]
 
     def schema(self, name: Name) -> Schema:
         if not name and self.current_schema is None:
@@ -155,6 +163,14 @@ class Context:
         if not table.temporary:
             write_table_note(self.connection, table)
         transaction.on_commit.append(lambda: self.tables.kept(temporary=table.temporary).update({table.name: table}))
+
+    def save_schema(self, schema: Schema, transaction: Transaction) -> None:
+        write_schema_note(self.connection, schema)
+        transaction.on_commit.append(lambda: self.account.catalog.schemas.update({schema.name: schema}))
+
+    def save_database(self, database: Database, transaction: Transaction) -> None:
+        write_database_note(self.connection, database)
+        transaction.on_commit.append(lambda: setattr(self.account.catalog, "database", database))
 
     def require_writable(self) -> None:
         if self.account.read_only:

@@ -109,6 +109,8 @@ def _about_session(node: exp.Func, context: Context) -> Translated | None:
     }
     if name in values:
         return "NULL::VARCHAR" if values[name] is None else duckdb_literal(str(values[name])), TEXT
+    if name == "IS_ROLE_IN_SESSION" and [role.is_string for role in node.expressions] == [True]:
+        return str(node.expressions[0].name in (context.login.role, "PUBLIC")), sql_types.BOOLEAN
     if name == "SYSTEM$ABORT_TRANSACTION":
         return duckdb_literal(_abort_transaction(node.expressions, context)), TEXT
     if isinstance(node, exp.Anonymous):

@@ -1,12 +1,13 @@
 """Schemas, tables and columns, as Snowflake would describe them. A change makes a new value."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from target_snowflake.identifiers import TableName, qualified
 from target_snowflake.local.faults import invalid_identifier
-from target_snowflake.sql_types import SqlType
+from target_snowflake.sql_types import Kind, SqlType
 
 # The file is attached under a name of our own, because a file named like a schema would make names ambiguous.
 ATTACHED_AS = "local warehouse"
@@ -17,9 +18,46 @@ class Grant(NamedTuple):
     role: str
 
 
-class Schema(NamedTuple):
+class Tag(NamedTuple):
+    """A tag as it is set on an object."""
+
+    name: TableName
+    value: str
+
+
+class PolicyKind(StrEnum):
+    MASKING = "MASKING POLICY"
+    ROW_ACCESS = "ROW ACCESS POLICY"
+
+
+class Policy(NamedTuple):
+    kind: PolicyKind
+    arguments: dict[str, Kind]
+    body: str
+    owner: str | None
+
+
+class RowAccess(NamedTuple):
+    policy: TableName
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Database:
+    """The only database, and what is set on the account above it."""
+
+    tags: tuple[Tag, ...] = ()
+    account_grants: tuple[Grant, ...] = ()
+
+
+@dataclass(frozen=True)
+class Schema:
     name: str
     grants: tuple[Grant, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    policies: dict[str, Policy] = field(default_factory=dict)
+    defined_tags: dict[str, tuple[TableName, ...]] = field(default_factory=dict)
+    """The tags that were created in this schema, each with its masking policies."""
 
 
 class Column(NamedTuple):
@@ -27,6 +65,8 @@ class Column(NamedTuple):
     type: SqlType
     nullable: bool = True
     comment: str = ""
+    masking_policy: TableName | None = None
+    tags: tuple[Tag, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +80,8 @@ class Table:
     comment: str = ""
     iceberg_version: int = 0
     grants: tuple[Grant, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    row_access: RowAccess | None = None
     loaded_files: dict[str, str] = field(default_factory=dict)
     """COPY's load history, as checksums by file. Every version of the table shares it."""
 

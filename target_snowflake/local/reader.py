@@ -107,7 +107,7 @@ class Reader:
         return items
 
     def text_until(self, *stops: str) -> str:
-        """The SQL up to the first of these tokens that is outside parentheses."""
+        """The SQL up to the first of these tokens that is outside parentheses. The end is "", or ";" if it has one."""
         start, depth = self._start, 0
         while depth or self._text.upper() not in stops:
             if self.at_end():

@@ -46,6 +46,11 @@ def finished(sql: str, sql_type: SqlType | None = None) -> exp.Expr:
     return node
 
 
+def is_assignment(node: exp.Expr) -> bool:
+    """sqlglot reads an item of SET as a comparison."""
+    return isinstance(node.parent, exp.Update) and node.arg_key == "expressions"
+
+
 def function_name(node: exp.Func) -> str:
     return node.name.upper().removesuffix(_DISGUISE) if isinstance(node, exp.Anonymous) else node.sql_name()
 

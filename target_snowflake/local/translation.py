@@ -12,14 +12,15 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from target_snowflake import sql_types
 from target_snowflake.identifiers import quote
-from target_snowflake.local import conversions, functions
+from target_snowflake.local import conversions, functions, information_schema
 from target_snowflake.local.column_types import read_type
 from target_snowflake.local.context import Context
+from target_snowflake.local.enforcement import Enforcement
 from target_snowflake.local.faults import Code, fault, unsupported
 from target_snowflake.local.objects import Column, Table
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.scope import Scope
-from target_snowflake.local.syntax import finished, name_of
+from target_snowflake.local.syntax import finished, is_assignment, name_of
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 
 TEXT_OF_VARIANT = "text_of_variant"
@@ -45,13 +46,13 @@ class Translation:
             exp.JSONExtract: self._element,
             exp.Bracket: self._element,
             exp.Lateral: self._flatten,
-            exp.TableFromRows: self._flatten,
+            exp.TableFromRows: self._table_function,
             **dict.fromkeys(_EQUALITIES, self._equality),
         }
 
     def rewrite(self, tree: exp.Expr) -> None:
         """Change everything below the root of `tree` that sqlglot would not translate as Snowflake means it."""
-        nodes = list(tree.walk())
+        nodes = list(tree.walk(prune=information_schema.is_call))
         self._resolve_names(nodes)
         # Children come before their parents, and so subqueries before the expressions that use their columns.
         for node in reversed(nodes[1:]):
@@ -99,7 +100,18 @@ class Translation:
         self.scope.add_table(table)
         if not node.alias:
             node.set("alias", exp.TableAlias(this=node.this))
-        node.args.update(this=finished(table.storage), db=None, catalog=None)
+        policies = Enforcement(self._context.account.catalog, table, node.alias, self._policy_body)
+        if node.arg_key == "this" and isinstance(node.parent, exp.Update | exp.Delete | exp.Merge):
+            policies.restrict(node.parent)
+            relation = table.storage
+        else:
+            relation = policies.relation()
+        node.args.update(this=finished(relation), db=None, catalog=None)
+
+    def _policy_body(self, body: exp.Expr, result: SqlType) -> str:
+        translation = Translation(self._context)
+        translation.rewrite(body)
+        return translation.converted(body.this, result)
 
     def _cast(self, node: exp.Cast) -> exp.Expr | None:
         if node.to.this is exp.DType.JSON or node.to.this is exp.DType.INTERVAL:
@@ -121,8 +133,7 @@ class Translation:
 
     def _equality(self, node: exp.Binary) -> None:
         sides = [node.left, node.right]
-        is_assignment = isinstance(node.parent, exp.Update) and node.arg_key == "expressions"
-        if not is_assignment and any(map(self.scope.is_variant, sides)):
+        if not is_assignment(node) and any(map(self.scope.is_variant, sides)):
             for side in sides:
                 side.replace(finished(f"comparable_variant({self.converted(side, sql_types.VARIANT)})"))
 
@@ -131,6 +142,11 @@ class Translation:
             return None
         node.set("this", finished(f"shielded({self.sql(node.this)})"))
         return finished(f"unshielded({self.sql(node)})", sql_types.VARIANT)
+
+    def _table_function(self, node: exp.Expr) -> exp.Expr | None:
+        if information_schema.is_call(node):
+            return information_schema.rows_of(node, self._context)
+        return self._flatten(node)
 
     def _flatten(self, node: exp.Expr) -> exp.Expr | None:
         if not isinstance(node.this, exp.Explode):

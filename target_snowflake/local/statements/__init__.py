@@ -15,6 +15,7 @@ from target_snowflake.local.statements import (
     files,
     grants,
     merge,
+    policies,
     queries,
     schemas,
     show,
@@ -31,6 +32,9 @@ _CREATE: dict[str, Callable[[Context, Reader, Creation], Result]] = {
     "ICEBERG TABLE": tables.create,
     "STAGE": stages.create_stage,
     "FILE FORMAT": stages.create_file_format,
+    "MASKING POLICY": policies.create_policy,
+    "ROW ACCESS POLICY": policies.create_policy,
+    "TAG": policies.create_tag,
 }
 
 
@@ -59,6 +63,9 @@ _STATEMENTS: dict[str, Callable[[Context, Reader], Result]] = {
     "COMMIT": control.commit,
     "ROLLBACK": control.roll_back,
     "CREATE": _create,
+    "ALTER DATABASE": schemas.alter_database,
+    "ALTER SCHEMA": schemas.alter,
+    "ALTER TAG": policies.alter_tag,
     "ALTER": alter.alter_table,
     "DROP SCHEMA": schemas.drop,
     "DROP TABLE": tables.drop,

@@ -10,7 +10,7 @@ from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.objects import Column, Table, fold_case
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, status
-from target_snowflake.local.statements import tables
+from target_snowflake.local.statements import policies, tables
 from target_snowflake.sql_types import Kind, SqlType
 
 # DuckDB adds one column at a time, and keeps a copy of the whole definition for each.
@@ -21,7 +21,7 @@ def alter_table(context: Context, reader: Reader) -> Result:
     says_iceberg = reader.expect("TABLE", "ICEBERG TABLE") != "TABLE"
     if_exists = reader.accept("IF EXISTS")
     name = reader.name()
-    action = _ACTIONS[reader.expect(*_ACTIONS)]
+    action = _Alteration.change_tags if policies.at_tag_change(reader) else _ACTIONS[reader.expect(*_ACTIONS)]
     with context.defining(name) as transaction:
         if if_exists and context.resolve(name) not in context.tables:
             return status()
@@ -74,14 +74,22 @@ class _Alteration:
         columns = tuple(column._replace(name=new) if column.name == old else column for column in self._table.columns)
         tables.check_column_names(columns)
         self._run(f"RENAME COLUMN {quote(old)} TO {quote(new)}")
+
+        def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(new if name == old else name for name in names)
+
+        access = self._table.row_access
         return replace(
             self._table,
             columns=columns,
-            primary_key=tuple(new if name == old else name for name in self._table.primary_key),
+            primary_key=renamed(self._table.primary_key),
+            row_access=access and access._replace(columns=renamed(access.columns)),
         )
 
     def drop_columns(self) -> Table:
         names = {self._table.column(name).name for name in self._reader.separated(self._reader.identifier)}
+        if self._table.row_access and names.intersection(self._table.row_access.columns):
+            raise fault(Code.UNSUPPORTED, "A column that a row access policy uses cannot be dropped.")
         for name in names:
             self._run(f"DROP COLUMN {quote(name)}")
         columns = tuple(column for column in self._table.columns if column.name not in names)
@@ -114,6 +122,20 @@ class _Alteration:
     def set_comment(self) -> Table:
         return replace(self._table, comment=self._reader.string())
 
+    def change_tags(self) -> Table:
+        return replace(self._table, tags=policies.read_tag_change(self._context, self._reader, self._table.tags))
+
+    def add_row_access_policy(self) -> Table:
+        if self._table.row_access:
+            raise fault(Code.ALREADY_EXISTS, f"Table {self._table.name} already has a row access policy.")
+        return replace(self._table, row_access=policies.read_row_access(self._context, self._reader, self._table))
+
+    def drop_row_access_policy(self) -> Table:
+        name = self._context.resolve(self._reader.name())
+        if not self._table.row_access or self._table.row_access.policy != name:
+            raise fault(Code.DOES_NOT_EXIST, f"Table {self._table.name} does not have the policy {name}.")
+        return replace(self._table, row_access=None)
+
     def _read_new_column(self) -> tuple[Column, bool]:
         self._reader.accept("COLUMN")
         if_not_exists = self._reader.accept("IF NOT EXISTS")
@@ -144,6 +166,15 @@ class _Alteration:
             return column._replace(nullable=change == "DROP NOT NULL")
         if self._reader.accept("COMMENT"):
             return column._replace(comment=self._reader.string())
+        if self._reader.accept("SET MASKING POLICY"):
+            return column._replace(masking_policy=policies.read_policy_for(self._context, self._reader, column))
+        if self._reader.accept("UNSET MASKING POLICY"):
+            return column._replace(masking_policy=None)
+        if policies.at_tag_change(self._reader):
+            return column._replace(tags=policies.read_tag_change(self._context, self._reader, column.tags))
+        return self._retyped(column)
+
+    def _retyped(self, column: Column) -> Column:
         self._reader.accept_any("SET DATA TYPE", "TYPE")
         new = read_type(self._reader, self._table.iceberg_version)
         if not _may_become(column.type, new):
@@ -170,6 +201,8 @@ class _Alteration:
 
 
 _ACTIONS: dict[str, Callable[[_Alteration], Table]] = {
+    "ADD ROW ACCESS POLICY": _Alteration.add_row_access_policy,
+    "DROP ROW ACCESS POLICY": _Alteration.drop_row_access_policy,
     "ADD": _Alteration.add,
     "RENAME COLUMN": _Alteration.rename_column,
     "ALTER": _Alteration.alter_columns,

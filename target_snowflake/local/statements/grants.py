@@ -1,25 +1,26 @@
 """GRANT and SHOW GRANTS ON. Every role exists, and grants are recorded but not enforced."""
 
 from dataclasses import replace
+from itertools import chain
 
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.objects import Grant
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, listing, status
-from target_snowflake.local.statements import schemas
 
 _PRIVILEGES = {
+    "ACCOUNT": ("APPLY MASKING POLICY", "APPLY ROW ACCESS POLICY"),
     "SCHEMA": ("USAGE", "MONITOR", "MODIFY", "CREATE TABLE", "CREATE STAGE", "CREATE FILE FORMAT"),
     "TABLE": ("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES"),
 }
 
 
 def grant(context: Context, reader: Reader) -> Result:
-    privileges = reader.separated(lambda: reader.expect(*_PRIVILEGES["SCHEMA"], *_PRIVILEGES["TABLE"]))
+    privileges = reader.separated(lambda: reader.expect(*chain(*_PRIVILEGES.values())))
     reader.expect("ON")
-    kind = reader.expect("SCHEMA", "TABLE", "ICEBERG TABLE", "ALL TABLES IN SCHEMA")
-    name = reader.name()
+    kind = reader.expect(*_PRIVILEGES, "ICEBERG TABLE", "ALL TABLES IN SCHEMA")
+    name = () if kind == "ACCOUNT" else reader.name()
     reader.expect("TO ROLE", "TO")
     role = reader.identifier()
     reader.end()
@@ -31,9 +32,12 @@ def grant(context: Context, reader: Reader) -> Result:
 
     with context.defining() as transaction:
         tables = []
-        if kind == "SCHEMA":
+        if kind == "ACCOUNT":
+            database = context.account.catalog.database
+            context.save_database(replace(database, account_grants=extended(database.account_grants)), transaction)
+        elif kind == "SCHEMA":
             schema = context.schema(name)
-            schemas.save(context, schema._replace(grants=extended(schema.grants)), transaction)
+            context.save_schema(replace(schema, grants=extended(schema.grants)), transaction)
         elif kind == "ALL TABLES IN SCHEMA":
             schema = context.schema(name)
             tables = [table for table in context.tables.values() if table.name.schema == schema.name]

@@ -1,17 +1,19 @@
-"""CREATE SCHEMA, DROP SCHEMA and USE."""
+"""CREATE, ALTER and DROP SCHEMA, ALTER DATABASE, and USE."""
 
 from collections.abc import MutableMapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from target_snowflake.identifiers import TableName, qualified
 from target_snowflake.local import results
-from target_snowflake.local.catalog import NOTES_SCHEMA, delete_notes, write_schema_note
+from target_snowflake.local.catalog import NOTES_SCHEMA, delete_notes
 from target_snowflake.local.context import Context
-from target_snowflake.local.faults import missing, unsupported
+from target_snowflake.local.faults import unsupported
 from target_snowflake.local.objects import ATTACHED_AS, Schema
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result
+from target_snowflake.local.statements import policies
 from target_snowflake.local.statements.creation import Creation, require_distinct_in_duckdb
 from target_snowflake.local.transactions import Transaction
 
@@ -31,9 +33,28 @@ def create(context: Context, reader: Reader, creation: Creation) -> Result:
         require_distinct_in_duckdb(name, [*schemas, NOTES_SCHEMA])
         # DuckDB always has a schema "main".
         context.connection.run(f"CREATE SCHEMA IF NOT EXISTS {qualified(ATTACHED_AS, name)}")
-        save(context, Schema(name), transaction)
+        context.save_schema(Schema(name), transaction)
     context.current_schema = name
     return results.created("Schema", name)
+
+
+def alter(context: Context, reader: Reader) -> Result:
+    with context.defining() as transaction:
+        schema = context.schema(reader.name())
+        schema = replace(schema, tags=policies.read_tag_change(context, reader, schema.tags))
+        reader.end()
+        context.save_schema(schema, transaction)
+    return results.status()
+
+
+def alter_database(context: Context, reader: Reader) -> Result:
+    context.require_database(reader.name())
+    with context.defining() as transaction:
+        database = context.account.catalog.database
+        database = replace(database, tags=policies.read_tag_change(context, reader, database.tags))
+        reader.end()
+        context.save_database(database, transaction)
+    return results.status()
 
 
 def drop(context: Context, reader: Reader) -> Result:
@@ -58,14 +79,9 @@ def use(context: Context, reader: Reader) -> Result:
         context.login = context.login._replace(role=name[-1])
     elif kind == "WAREHOUSE":
         context.login = context.login._replace(warehouse=name[-1])
-    elif name != (context.account.database,):
-        raise missing("Database", ".".join(name))
+    else:
+        context.require_database(name)
     return results.status()
-
-
-def save(context: Context, schema: Schema, transaction: Transaction) -> None:
-    write_schema_note(context.connection, schema)
-    transaction.on_commit.append(partial(context.account.catalog.schemas.update, {schema.name: schema}))
 
 
 def _drop(context: Context, name: str, transaction: Transaction) -> None:

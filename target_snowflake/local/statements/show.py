@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 from target_snowflake.identifiers import TableName
 from target_snowflake.local.column_types import describe_type
 from target_snowflake.local.context import Context
-from target_snowflake.local.faults import Code, fault, missing
-from target_snowflake.local.objects import Table
+from target_snowflake.local.faults import Code, fault
+from target_snowflake.local.objects import Column, Table
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, listing
 from target_snowflake.local.statements import control, stages
+from target_snowflake.sql_types import TEXT
 
 _Object = TypeVar("_Object")
 _Rows = Iterator[tuple[Any, ...]]
@@ -60,13 +61,16 @@ def describe(context: Context, reader: Reader) -> Result:
     if kind == "STAGE":
         return stages.describe_stage(context, name)
     table = context.table(name)
-    rows = (
-        (name, str(sql_type), "COLUMN", _yes_no(nullable), _yes_no(name in table.primary_key), comment or None)
-        for name, sql_type, nullable, comment in table.columns
-    )
-    described = listing("name type kind null? key comment", rows)
-    described.columns[4] = ("primary key", described.columns[4][1])
-    return described
+    headings = ("name", "type", "kind", "null?", "primary key", "comment", "policy name")
+    rows = [_described(context, table, column) for column in table.columns]
+    return Result([(heading, TEXT) for heading in headings], rows)
+
+
+def _described(context: Context, table: Table, column: Column) -> tuple[str | None, ...]:
+    flags = _yes_no(column.nullable), _yes_no(column.name in table.primary_key)
+    # A mask that comes from a tag is not shown.
+    policy = column.masking_policy and f"{context.account.database}.{column.masking_policy}"
+    return column.name, str(column.type), "COLUMN", *flags, column.comment or None, policy
 
 
 def _read_filter(context: Context, reader: Reader, of_tables: bool) -> _Filter:
@@ -83,8 +87,7 @@ def _read_filter(context: Context, reader: Reader, of_tables: bool) -> _Filter:
         raise fault(Code.SYNTAX, f"Must specify the full search path starting from database for {name[0]}")
     if level in ("SCHEMA", None):
         return _Filter(pattern, context.schema(name).name)
-    if name not in ((), (context.account.database,)):
-        raise missing("Database", ".".join(name))
+    context.require_database(name)
     return _Filter(pattern)
 
 
@@ -117,7 +120,7 @@ def _iceberg_tables(context: Context, wanted: _Filter) -> _Rows:
 
 def _columns(context: Context, wanted: _Filter) -> _Rows:
     for table in wanted.tables(context):
-        for name, sql_type, nullable, comment in table.columns:
+        for name, sql_type, nullable, comment, *_ in table.columns:
             if wanted.admits(name):
                 data_type = json.dumps(describe_type(sql_type, nullable), separators=(",", ":"))
                 yield *_place(context, table.name), name, data_type, str(nullable).lower(), "", "COLUMN", "", comment
