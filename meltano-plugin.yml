@@ -132,7 +132,7 @@ settings:
   description: "Load a batch when it has this many rows."
   aliases: ["batch_size"]
 - name: batch_wait_limit_seconds
-  kind: decimal
+  kind: string
   description: "Load a batch when its oldest row has waited this long, a week at most. 0 is the default."
 - name: add_metadata_columns
   kind: boolean

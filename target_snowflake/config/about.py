@@ -21,9 +21,9 @@ _CAPABILITIES = (
     "target-schema",
     "validate-records",
 )
-# Meltano passes a `string` on as it was written. Its `array` would refuse a single name, as its `options` would refuse
-# a choice in another letter case.
-_MELTANO_KINDS = {"number": "decimal", "array": "string"}
+# Meltano passes a `string` on as it was written. Its `array` refuses a single name, its `options` refuse another letter
+# case, and its `decimal` makes `meltano run` fail on a number that is given as text.
+_MELTANO_KINDS = {"number": "string", "array": "string"}
 
 _INTRODUCTION = f"""\
 # Settings

@@ -40,9 +40,9 @@ def test_meltano_learns_each_setting_its_kind_and_its_secrecy():
 
 
 def test_meltano_is_given_no_kind_that_refuses_what_the_target_reads():
-    """Its `options` are case-sensitive, and its `array` refuses a single name."""
+    """Its `options` are case-sensitive, its `array` refuses a single name, and its `decimal` fails on text."""
     settings = {setting["name"]: setting for setting in yaml.safe_load(about("meltano"))["settings"]}
-    assert not {setting["kind"] for setting in settings.values()} & {"options", "array"}
+    assert not {setting["kind"] for setting in settings.values()} & {"options", "array", "decimal"}
     assert "mdy, dmy" in settings["date_order"]["description"]
 
 
