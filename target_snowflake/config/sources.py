@@ -1,7 +1,9 @@
 """Where settings come from: JSON files and the environment."""
 
 import json
+import logging
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
@@ -13,6 +15,8 @@ from target_snowflake.config.foreign import UNSUPPORTED
 from target_snowflake.config.parsing import SETTING_NAMES, TOP_LEVEL, given, parse
 from target_snowflake.config.values import OBJECT
 from target_snowflake.errors import ConfigError
+
+logger = logging.getLogger(__name__)
 
 ENV_PREFIX = "TARGET_SNOWFLAKE_"
 
@@ -47,12 +51,20 @@ def _merge_streams(*layers: object) -> dict[str, Any]:
 
 
 def _file(path: str) -> dict[str, Any]:
+    def noting_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                logger.warning("The config file %s repeats the key %r. Only the last one counts.", path, key)
+        return dict(pairs)
+
+    if not (text := _text_of(path)).strip():
+        raise ConfigError(f"The config file {path} is empty.")
     try:
-        values = json.loads(_text_of(path))
+        values = json.loads(text, object_pairs_hook=noting_repeats)
     except json.JSONDecodeError as error:
         raise ConfigError(
             f"The config file {path} is not valid JSON at line {error.lineno}, column {error.colno}: "
-            f"{error.msg.removesuffix(' at')}."
+            f"{error.msg.removesuffix(' at')}. JSON allows no comments, and no comma after the last item."
         ) from None
     if not isinstance(values, dict):
         raise ConfigError(f"The config file {path} must hold a JSON object.")

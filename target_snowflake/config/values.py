@@ -69,6 +69,8 @@ def _sql_name(value: object) -> tuple[str, ...]:
         raise ValueError(f"cannot be read: {error}") from None
     if not all(0 < len(part) <= MAX_IDENTIFIER_LENGTH for part in parts):
         raise ValueError(f"must be a name of 1 to {MAX_IDENTIFIER_LENGTH} characters")
+    if re.search(r"[\x00-\x1f\x7f]", "".join(parts)):
+        raise ValueError("must not hold a control character, such as a line break or a tab")
     return parts
 
 

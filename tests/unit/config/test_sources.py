@@ -30,7 +30,7 @@ def test_a_byte_order_mark_and_crlf_are_fine(folder):
     ("content", "words"),
     [
         (b'{\n"password": "hunter2"\n"user": "u"}', "c.json is not valid JSON at line 3"),
-        (b"", "c.json is not valid JSON at line 1"),
+        (b"", "c.json is empty"),
         (b'["hunter2"]', "c.json must hold a JSON object"),
         ('{"password": "hunter2"}'.encode("utf-16"), "c.json is not UTF-8"),
         (None, "c.json cannot be read: No such file"),
@@ -84,3 +84,24 @@ def test_streams_of_several_sources_combine_setting_by_setting(tmp_path):
     )
     with pytest.raises(ConfigError, match="must be an object"):
         load([str(base)], {"streams": {"orders": 1}})
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('// Production\n{"user": "a"}', "JSON allows no comments"),
+        ('{"user": "a",\n}', "no comma after the last"),
+        ('{"default_target_schema": "raw\\u0000"}', "control character"),
+        ('{"default_target_schema": "raw\\nmore"}', "control character"),
+    ],
+)
+def test_a_slip_in_a_hand_written_file_is_named(tmp_path, text, words):
+    (tmp_path / "config.json").write_text(text)
+    with pytest.raises(ConfigError, match=words):
+        load([str(tmp_path / "config.json")], {"local_path": "a.duckdb"})
+
+
+def test_a_repeated_key_gets_a_warning_and_the_last_counts(tmp_path, caplog):
+    (tmp_path / "config.json").write_text('{"streams": {"a": {"table": "x"}}, "streams": {"b": {"table": "y"}}}')
+    assert list(load([str(tmp_path / "config.json")], {"local_path": "a.duckdb"}).streams) == ["b"]
+    assert "repeats the key 'streams'" in caplog.text
