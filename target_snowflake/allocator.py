@@ -1,4 +1,4 @@
-"""Settings for glibc's allocator. Only the owner of a whole process may make them."""
+"""Settings for glibc's allocator. They affect the whole process, so only the command and its workers set them."""
 
 import ctypes
 import sys

@@ -36,7 +36,7 @@ def reporting_faults() -> Iterator[None]:
 
 
 def _describe_unexpected(error: Exception) -> str:
-    """Its own message is left out, because that may quote a record or a secret."""
+    """The exception's own message is left out, because it may quote a record or a secret."""
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if Path(frame.filename).is_relative_to(_PACKAGE)][-3:]
     places = [f"{Path(frame.filename).relative_to(_PACKAGE)}:{frame.lineno}" for frame in reversed(ours)]

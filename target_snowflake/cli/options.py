@@ -1,4 +1,4 @@
-"""The options that say which warehouse is meant. They may stand before a subcommand's name, after it, or both."""
+"""`--config` and `--local`. They may stand before a subcommand's name, after it, or both."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

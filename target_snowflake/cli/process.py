@@ -1,4 +1,4 @@
-"""What only the owner of a whole process may do: set its environment and encodings, and end it."""
+"""The entry point. It changes settings of the whole process, which `load()` must leave to its caller."""
 
 import gc
 import os

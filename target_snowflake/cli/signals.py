@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM, which mean the same here."""
+"""Handling SIGINT and SIGTERM. Both stop the run in the same way."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ def handling_signals(handler: Callable[..., object]) -> Iterator[None]:
 
 
 class StopRequest:
-    """A handler that raises nothing, so that work ends at a point of its own choosing."""
+    """A signal handler that records the request instead of raising, so that the run can stop at a safe point."""
 
     def __init__(self) -> None:
         self._is_made = False

@@ -1,4 +1,4 @@
-"""What is drawn for a person. Every text passes through `plain`, so that no name can act as markup."""
+"""Drawing on a terminal with rich. Every text passes through `plain`, so that no name can act as markup."""
 
 import logging
 import sys

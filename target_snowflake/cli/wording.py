@@ -11,7 +11,7 @@ def printable(text: str) -> str:
 
 
 def paragraphs(message: str) -> list[str]:
-    """Our messages break a line only before the items of a list. Any other break is from somebody's name."""
+    """Split a message before each item of its list. Any other line break came from a name, and is escaped."""
     return [printable(part) for part in re.split(r"\n +(?=- )", message)]
 
 

@@ -1,4 +1,4 @@
-"""From what the user wrote to a Config, with every fault reported at once."""
+"""Turning the user's settings into a Config, with every fault reported at once."""
 
 import logging
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Reaching a warehouse that loads have filled, and finding its tables."""
+"""Connecting to an existing warehouse for a subcommand, and finding its tables."""
 
 import threading
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def linked(config: Config, *, read_only: bool = False) -> Iterator[Link]:
 
 
 def stored_schemas(config: Config, link: Link) -> list[str]:
-    """Those of the config that exist, the default first. A local file is the user's alone, so all of its count."""
+    """The config's schemas that exist, with the default first. For a local file, all the schemas in it."""
     if not config.local_path:
         return list(filter(Catalog(link.query).has_schema, config.schemas))
     found = [row["name"] for row in link.query(inspection.SHOW_SCHEMAS)]
@@ -33,7 +33,7 @@ def stored_schemas(config: Config, link: Link) -> list[str]:
 
 
 def stored_tables(config: Config, link: Link) -> dict[TableName, int | None]:
-    """With their numbers of rows, which Snowflake knows without waking a warehouse."""
+    """Each table with its number of rows, which Snowflake knows without waking a warehouse."""
     return {
         TableName(schema, row["name"]): None if row["rows"] is None else int(row["rows"])
         for schema in stored_schemas(config, link)

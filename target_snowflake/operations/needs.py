@@ -16,7 +16,7 @@ def readers_of(config: Config, schema: str) -> list[str]:
 
 
 def iceberg_versions(config: Config) -> set[int | None]:
-    """Those that new tables may have, with None for native tables."""
+    """The Iceberg versions that new tables may have, with None for native tables."""
     # PipelineWise's query tag would bring in the rules for FastSync, which are about real streams.
     plain = replace(config, default_target_schema="ANY", query_tag=None)
     variants = (replace(plain, streams={"*": entry}) for entry in ({}, *config.streams.values()))

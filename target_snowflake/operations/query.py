@@ -10,7 +10,7 @@ from target_snowflake.warehouse.sql import inspection
 
 
 def run_statement(config: Config, sql: str) -> Grid:
-    """Once only, whatever goes wrong: it may be one that must not run twice."""
+    """The statement is never retried, because it may not be safe to run twice."""
     with linked(config) as link:
         schemas = stored_schemas(config, link)
         if schemas and (schemas[0] == config.schemas[0] or len(schemas) == 1):

@@ -50,7 +50,7 @@ def _find(written: str, stored: Collection[TableName]) -> TableName:
 
 
 def _children(root: TableName, stored: Collection[TableName], catalog: Catalog) -> Iterator[TableName]:
-    """A name alone proves nothing: the stream `orders__archive` is no child of `orders`."""
+    """The name is not enough to tell: `ORDERS__ARCHIVE` may be the table of a stream, and not a child of `ORDERS`."""
     for name in stored:
         is_namesake = name.schema == root.schema and name.table.startswith(root.table + names.SEPARATOR)
         if is_namesake and (table := catalog.table(name)) and is_child_of(root, table):

@@ -35,7 +35,7 @@ and STORAGE_AWS_EXTERNAL_ID that this shows:"""
 
 
 class Remark(str):
-    """A comment among statements. It never holds the user's text, which could end it."""
+    """A comment among statements. It holds none of the user's text, where a line break would end the comment."""
 
 
 def setup_script(config: Config | None) -> str:

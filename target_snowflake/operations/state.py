@@ -11,7 +11,7 @@ from target_snowflake.warehouse.sql import audit
 
 
 def last_state(config: Config, *, despite_resets: bool = False) -> str | None:
-    """That of the config's `tap_id`; or without one, of the runs that had none."""
+    """The last STATE recorded for the config's `tap_id`. Without a `tap_id`, only runs that had none count."""
     with linked(config, read_only=True) as link:
         audited = [name.schema for name in stored_tables(config, link) if name.table == LOADS_TABLE]
         if not (audited or config.audit or config.local_path):

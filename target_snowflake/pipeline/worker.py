@@ -26,7 +26,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _convert(stamped: Stamped, known: dict[str, Known], context: Context) -> Converted | None:
-    """None if the chunk has something that only the main process can act on."""
+    """Returns None if the main process must convert the chunk: it has a fault, or changes a stream's plan."""
     try:
         messages = decode_messages(stamped.chunk)
         segment = scan(messages, 0, known, context)

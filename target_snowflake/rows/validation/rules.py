@@ -17,7 +17,7 @@ _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 class Rules(NamedTuple):
     schema: Any
     validator: str
-    """The class for its draft, which has the same name in both libraries."""
+    """The name of the validator class for the schema's draft. Both libraries use the same names."""
 
 
 def read_rules(schema: Any) -> Rules:
