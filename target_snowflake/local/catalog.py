@@ -87,6 +87,7 @@ def write_table_note(connection: Connection, table: Table) -> None:
         "name": table.name.table,
         "kind": table.kind,
         "columns": {column.name: [str(column.type), column.comment] for column in table.columns},
+        "collations": {column.name: column.collation for column in table.columns if column.collation},
         "masking_policies": {column.name: column.masking_policy for column in table.columns if column.masking_policy},
         "column_tags": {column.name: column.tags for column in table.columns if column.tags},
         "primary_key": table.primary_key,
@@ -96,6 +97,9 @@ def write_table_note(connection: Connection, table: Table) -> None:
         "grants": table.grants,
         "tags": table.tags,
         "row_access": table.row_access,
+        "parameters": table.parameters,
+        "error_logging": table.error_logging,
+        "owner": table.owner,
     }
     _write_note(connection, *table.name, note)
 
@@ -151,6 +155,9 @@ def _table(name: TableName, stored_columns: list[list[Any]], note: _Note) -> Tab
         grants=tuple(Grant(*grant) for grant in note.get("grants", ())),
         tags=_tags(note.get("tags", ())),
         row_access=row_access if row_access and set(row_access.columns) <= names else None,
+        parameters=note.get("parameters", {}),
+        error_logging=note.get("error_logging", False),
+        owner=note.get("owner"),
     )
 
 
@@ -160,9 +167,10 @@ def _column(stored_name: str, storage: str, nullable: bool, note: _Note) -> Colu
     spelling, comment = noted.get(name, (Kind.OTHER, ""))
     if spelling == Kind.OTHER or storage_type(declared := parse_type(spelling)) != storage:
         return Column(name, type_of_stored(storage), nullable, comment)
+    collation = note.get("collations", {}).get(name, "")
     policy = note.get("masking_policies", {}).get(name)
     tags = _tags(note.get("column_tags", {}).get(name, ()))
-    return Column(name, declared, nullable, comment, policy and TableName(*policy), tags)
+    return Column(name, declared, nullable, comment, collation, policy and TableName(*policy), tags)
 
 
 def _tags(noted: list[Any]) -> tuple[Tag, ...]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from target_snowflake.identifiers import TableName
+from target_snowflake.local.access import Access
 from target_snowflake.local.catalog import (
     DEFAULT_SCHEMA,
     Catalog,
@@ -20,7 +21,7 @@ from target_snowflake.local.catalog import (
 from target_snowflake.local.connection import Connection, memory_limit
 from target_snowflake.local.faults import Code, fault, missing
 from target_snowflake.local.file_formats import FileFormat
-from target_snowflake.local.objects import Database, Schema, Table
+from target_snowflake.local.objects import Database, Parameters, Schema, Table
 from target_snowflake.local.reader import Name
 from target_snowflake.local.storage import Stage, Storage
 from target_snowflake.local.transactions import Locks, State, Transaction
@@ -77,6 +78,7 @@ class Context:
         self.account = account
         self.connection = connection
         self.login = login
+        self.parameters: Parameters = {}
         self.session_id = next(account.ids)
         self.current_schema = login.schema if login.schema in account.catalog.schemas else None
         self.transaction: Transaction | None = None
@@ -85,6 +87,10 @@ class Context:
         self.tables = Visible({}, account.catalog.tables)
         self.stages = Visible({}, account.stages)
         self.file_formats = Visible({}, account.file_formats)
+
+    @property
+    def access(self) -> Access:
+        return Access(self.account.catalog, self.login.role)
 
     def require_database(self, name: Name) -> None:
         if name not in ((), (self.account.database,)):
@@ -106,10 +112,15 @@ class Context:
         """The full name of a table, stage or file format in a schema that exists."""
         return TableName(self.schema(name[:-1]).name, name[-1])
 
-    def table(self, name: Name) -> Table:
+    def has_table(self, name: Name) -> bool:
+        table = self.tables.get(self.resolve(name))
+        return table is not None and self.access.sees(table)
+
+    def table(self, name: Name, *privileges: str) -> Table:
         table = self.tables.get(resolved := self.resolve(name))
-        if table is None:
+        if table is None or not self.access.sees(table):
             raise missing("Table", f"{self.account.database}.{resolved}")
+        self.access.require(table, *privileges)
         if len(table.columns) > self.account.widest_table:
             self.account.widest_table = len(table.columns)
             self.connection.run(f"SET GLOBAL memory_limit = '{memory_limit(len(table.columns))}'")
@@ -134,7 +145,7 @@ class Context:
             transaction.roll_back()
 
     @contextmanager
-    def writing(self, name: Name, *, appends: bool = False) -> Iterator[tuple[Table, Transaction]]:
+    def writing(self, name: Name, *privileges: str, appends: bool = False) -> Iterator[tuple[Table, Transaction]]:
         """For DML: wait for the table, in the open transaction or in one for this statement alone."""
         with self._atomically() as transaction:
             resolved = self.resolve(name)
@@ -144,7 +155,7 @@ class Context:
                 if not appends:
                     transaction.require_latest(resolved)
             transaction.start_writing()
-            yield self.table(name), transaction
+            yield self.table(name, *privileges), transaction
             transaction.has_changes = True
 
     @contextmanager
@@ -174,7 +185,7 @@ class Context:
 
     def require_writable(self) -> None:
         if self.account.read_only:
-            raise fault(Code.READ_ONLY, "The local warehouse is open for reading only.")
+            raise fault(Code.INSUFFICIENT_PRIVILEGES, "The local warehouse is open for reading only.")
 
     @contextmanager
     def _atomically(self) -> Iterator[Transaction]:

@@ -26,7 +26,11 @@ class Code(IntEnum):
     TYPE_MISMATCH = 2023
     DUPLICATE_COLUMN = 2025
     UNKNOWN_FUNCTION = 2140
-    READ_ONLY = 3001
+    FUNCTION_IN_COPY = 2300
+    INCOMPATIBLE_COLLATIONS = 2322
+    INSUFFICIENT_PRIVILEGES = 3001
+    EXISTS_WITHOUT_PRIVILEGES = 3041
+    GRANT_NOT_EXECUTED = 3102
     CANNOT_CHANGE_TYPE = 40050
     BAD_TIMESTAMP = 100035
     BAD_BOOLEAN = 100037
@@ -102,6 +106,8 @@ def from_duckdb(error: duckdb.Error) -> WarehouseError:
         return wrong_field_count(int(match[2]), int(match[1]))
     if match := _UNKNOWN_COLUMN.search(summary):
         return invalid_identifier(match[1])
+    if "different collation" in summary:
+        return fault(Code.INCOMPATIBLE_COLLATIONS, "Incompatible collations")
     if isinstance(error, duckdb.ConstraintException):
         if column := summary.partition("NOT NULL constraint failed: ")[2]:
             return fault(Code.NULL_IN_NOT_NULL, f"NULL result in a non-nullable column {column}")

@@ -16,6 +16,7 @@ from target_snowflake.local.objects import Table, fold_case
 _CHANGES, _ROW, _CLAUSE = "temp.merge_changes", '"#row"', '"#clause"'
 _COLUMN = re.compile(r'"[^"]*"(\.?"[^"]*")*')
 
+ALWAYS = "true"
 DROP_CHANGES = f"DROP TABLE {_CHANGES}"
 
 
@@ -30,6 +31,8 @@ class Clause(NamedTuple):
     condition: str
     values: dict[str, str]
     """By column name."""
+    fits: str = ALWAYS
+    """A row that meets the condition but not this is left alone, and is not offered to later clauses."""
 
 
 class MergePlan:
@@ -52,7 +55,8 @@ class MergePlan:
     def collect_changes(self) -> str:
         """One row for each pair of source and target row to which a clause applies."""
         choice = " ".join(
-            f"WHEN ({_ROW} IS NULL) = {clause.effect is Effect.INSERT} AND {clause.condition} THEN {number}"
+            f"WHEN ({_ROW} IS NULL) = {clause.effect is Effect.INSERT} AND {clause.condition} "
+            f"THEN CASE WHEN {clause.fits} THEN {number} END"
             for number, clause in enumerate(self._clauses)
         )
         selected = [_ROW, f"CASE {choice} END AS {_CLAUSE}"]
@@ -79,7 +83,10 @@ class MergePlan:
 
     def delete_changed_rows(self) -> str:
         """This joins again, because a rowid is only good for one statement."""
-        applies = " OR ".join(clause.condition for clause in self._clauses if clause.effect is not Effect.INSERT)
+        matched = [clause for clause in self._clauses if clause.effect is not Effect.INSERT]
+        applies = " OR ".join(clause.condition for clause in matched)
+        if any(clause.fits != ALWAYS for clause in matched):
+            applies = f"CASE {' '.join(f'WHEN {clause.condition} THEN {clause.fits}' for clause in matched)} END"
         return (
             f"DELETE FROM {self._table.storage} AS {self._alias} USING {self._source} "
             f"WHERE ({self._on}) AND ({applies})"

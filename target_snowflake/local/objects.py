@@ -13,6 +13,9 @@ from target_snowflake.sql_types import Kind, SqlType
 ATTACHED_AS = "local warehouse"
 
 
+Parameters = dict[str, str | int | bool]
+
+
 class Grant(NamedTuple):
     privilege: str
     role: str
@@ -47,7 +50,11 @@ class Database:
     """The only database, and what is set on the account above it."""
 
     tags: tuple[Tag, ...] = ()
+    parameters: Parameters = field(default_factory=dict)
+    account_parameters: Parameters = field(default_factory=dict)
     account_grants: tuple[Grant, ...] = ()
+    roles: tuple[str, ...] = ()
+    """Those that CREATE ROLE made."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,9 @@ class Schema:
     policies: dict[str, Policy] = field(default_factory=dict)
     defined_tags: dict[str, tuple[TableName, ...]] = field(default_factory=dict)
     """The tags that were created in this schema, each with its masking policies."""
+    parameters: Parameters = field(default_factory=dict)
+    owner: str | None = None
+    managed_access: bool = False
 
 
 class Column(NamedTuple):
@@ -65,8 +75,13 @@ class Column(NamedTuple):
     type: SqlType
     nullable: bool = True
     comment: str = ""
+    collation: str = ""
     masking_policy: TableName | None = None
     tags: tuple[Tag, ...] = ()
+
+    @property
+    def spelled_type(self) -> str:
+        return f"{self.type} COLLATE '{self.collation}'" if self.collation else str(self.type)
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,9 @@ class Table:
     grants: tuple[Grant, ...] = ()
     tags: tuple[Tag, ...] = ()
     row_access: RowAccess | None = None
+    parameters: Parameters = field(default_factory=dict)
+    error_logging: bool = False
+    owner: str | None = None
     loaded_files: dict[str, str] = field(default_factory=dict)
     """COPY's load history, as checksums by file. Every version of the table shares it."""
 

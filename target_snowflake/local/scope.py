@@ -17,9 +17,10 @@ from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 TYPE = "snowflake_type"
 """The key in a translated node's `meta` for its type."""
 
-_SAME_AS_ARGUMENT = (
+SAME_AS_ARGUMENT = (
     exp.Alias,
     exp.AnyValue,
+    exp.Collate,
     exp.FirstValue,
     exp.IgnoreNulls,
     exp.Lag,
@@ -80,10 +81,10 @@ class Scope:
             return self._types.get(node.name) or {None}
         if node is None or isinstance(node, exp.Null):
             return set()
-        if isinstance(node, _SAME_AS_ARGUMENT):
+        if isinstance(node, SAME_AS_ARGUMENT):
             return self.possible_types(node.this)
-        if branches := _branches(node):
-            return set().union(*map(self.possible_types, branches))
+        if choices := branches(node):
+            return set().union(*map(self.possible_types, choices))
         if isinstance(node, exp.Literal):
             # A size of 0 equals no column's, so a number is always cast.
             return {sql_types.TEXT if node.is_string else SqlType(Kind.NUMBER)}
@@ -92,7 +93,7 @@ class Scope:
         return {node.meta.get(TYPE)}
 
 
-def _branches(node: exp.Expr) -> list[exp.Expr | None]:
+def branches(node: exp.Expr) -> list[exp.Expr | None]:
     if isinstance(node, exp.If):
         return [node.args["true"], node.args.get("false")]
     if isinstance(node, exp.Case):

@@ -49,18 +49,19 @@ def parquet_rows(content: BinaryIO, file_format: FileFormat, scratch: Path, conn
     return StagedRows(relation, fields)
 
 
-def csv_rows(content: BinaryIO, file_format: FileFormat, scratch: Path, width: int | None) -> StagedRows | None:
-    """None if the file is empty. Without a `width`, the first record decides how many fields there are."""
+def csv_rows(
+    content: BinaryIO, file_format: FileFormat, scratch: Path, width: int, *, any_width: bool
+) -> StagedRows | None:
+    """None if the file is empty. With `any_width`, records are cut or filled to `width` fields, as in a SELECT."""
     _require_readable(file_format)
     path = scratch / "rows.csv"
     _unpack(content, file_format, path)
     if not path.stat().st_size:
         return None
     dialect = CsvDialect(file_format)
-    strict = width is not None and file_format.options["ERROR_ON_COLUMN_COUNT_MISMATCH"]
+    strict = not any_width and file_format.options["ERROR_ON_COLUMN_COUNT_MISMATCH"]
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         first_width = len(next(dialect.records(text), []))
-        width = width or first_width or 1
         if not strict or first_width != width or not _is_plain(path, dialect):
             path = scratch / "rewritten.csv"
             _rewrite(text, dialect, width, strict, path)

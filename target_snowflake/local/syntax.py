@@ -36,7 +36,7 @@ def parse(sql: str) -> exp.Expr:
 
 def name_of(table: exp.Expr) -> Name:
     if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
-        raise unsupported("selecting from a stage or from this table function")
+        raise unsupported("a stage in this place, or this table function")
     return tuple(part.name for part in table.parts)
 
 

@@ -12,7 +12,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from target_snowflake import sql_types
 from target_snowflake.identifiers import quote
-from target_snowflake.local import conversions, functions, information_schema
+from target_snowflake.local import collation, conversions, functions, information_schema
 from target_snowflake.local.column_types import read_type
 from target_snowflake.local.context import Context
 from target_snowflake.local.enforcement import Enforcement
@@ -33,6 +33,8 @@ class Translation:
     def __init__(self, context: Context) -> None:
         self.scope = Scope()
         self.tables: list[Table] = []
+        self.collations: dict[str, str] = {}
+        """Those of the result's columns, by name."""
         self._context = context
         self._generator = sqlglot.Dialect.get_or_raise("duckdb").generator(
             unsupported_level=ErrorLevel.RAISE, comments=False
@@ -54,6 +56,7 @@ class Translation:
         """Change everything below the root of `tree` that sqlglot would not translate as Snowflake means it."""
         nodes = list(tree.walk(prune=information_schema.is_call))
         self._resolve_names(nodes)
+        self.collations = collation.apply(nodes, self.tables)
         # Children come before their parents, and so subqueries before the expressions that use their columns.
         for node in reversed(nodes[1:]):
             rule = self._rules.get(type(node), self._function)
@@ -95,7 +98,7 @@ class Translation:
                 node.args.update(db=None, catalog=None)
 
     def _resolve_table(self, node: exp.Table) -> None:
-        table = self._context.table(name_of(node))
+        node.meta[collation.TABLE] = table = self._context.table(name_of(node))
         self.tables.append(table)
         self.scope.add_table(table)
         if not node.alias:
@@ -105,7 +108,8 @@ class Translation:
             policies.restrict(node.parent)
             relation = table.storage
         else:
-            relation = policies.relation()
+            self._context.access.require(table, "SELECT")
+            relation = collation.collated(policies.relation(), table)
         node.args.update(this=finished(relation), db=None, catalog=None)
 
     def _policy_body(self, body: exp.Expr, result: SqlType) -> str:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -16,6 +17,7 @@ from target_snowflake.local.connection import Connection, memory_limit
 from target_snowflake.local.context import Account, Login
 from target_snowflake.local.faults import Code, duckdb_literal, fault
 from target_snowflake.local.objects import ATTACHED_AS
+from target_snowflake.local.parameters import chosen
 from target_snowflake.local.session import LocalSession
 from target_snowflake.local.storage import Storage
 
@@ -71,11 +73,14 @@ class LocalWarehouse:
             raise WarehouseError(f"Cannot open the local warehouse {path}: {reason}.") from error
         self._account = Account(database, catalog, read_only, scratch, external_storage, show_limit)
 
-    def connect(self, login: Login | None = None) -> LocalSession:
+    def connect(self, login: Login | None = None, parameters: Mapping[str, object] | None = None) -> LocalSession:
+        """Session parameters that the local warehouse does not know are ignored, since drivers send many."""
+        own = chosen(parameters or {}, "SESSION")
         with self._opening:
             if self._closed:
                 raise fault(Code.SESSION_GONE, "The local warehouse is closed.")
             session = LocalSession(self._account, Connection(self._database), login or Login(), self._sessions.discard)
+            session.context.parameters = own
             self._sessions.add(session)
         return session
 

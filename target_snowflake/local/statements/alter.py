@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from target_snowflake.identifiers import quote
+from target_snowflake.local import parameters
+from target_snowflake.local.access import OWNERSHIP
 from target_snowflake.local.column_types import read_type, storage_type
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault
@@ -23,10 +25,15 @@ def alter_table(context: Context, reader: Reader) -> Result:
     name = reader.name()
     action = _Alteration.change_tags if policies.at_tag_change(reader) else _ACTIONS[reader.expect(*_ACTIONS)]
     with context.defining(name) as transaction:
-        if if_exists and context.resolve(name) not in context.tables:
+        if if_exists and not context.has_table(name):
             return status()
-        table = context.table(name)
-        if says_iceberg != bool(table.iceberg_version):
+        table = context.table(name, OWNERSHIP)
+        if not table.temporary and parameters.defaults_to_iceberg(context.account.catalog, table.name.schema):
+            if not table.iceberg_version:
+                raise fault(
+                    Code.UNSUPPORTED, f"Table {table.name} cannot be altered while the write format is ICEBERG."
+                )
+        elif says_iceberg != bool(table.iceberg_version):
             needed = "ALTER ICEBERG TABLE" if table.iceberg_version else "ALTER TABLE"
             raise fault(Code.UNSUPPORTED, f"Table {table.name} must be changed with {needed}.")
         changed = action(_Alteration(context, reader, table))
@@ -119,8 +126,11 @@ class _Alteration:
     def drop_cluster_key(self) -> Table:
         return replace(self._table, cluster_by=())
 
-    def set_comment(self) -> Table:
-        return replace(self._table, comment=self._reader.string())
+    def set_options(self) -> Table:
+        options = self._reader.options({"COMMENT", "ERROR_LOGGING", *parameters.names_at("TABLE")})
+        if not options:
+            raise self._reader.unexpected()
+        return tables.with_options(self._table, options)
 
     def change_tags(self) -> Table:
         return replace(self._table, tags=policies.read_tag_change(self._context, self._reader, self._table.tags))
@@ -139,7 +149,8 @@ class _Alteration:
     def _read_new_column(self) -> tuple[Column, bool]:
         self._reader.accept("COLUMN")
         if_not_exists = self._reader.accept("IF NOT EXISTS")
-        column, is_key = tables.read_column(self._reader, self._table.iceberg_version)
+        collation = parameters.default_collation(self._context.account.catalog, self._table)
+        column, is_key = tables.read_column(self._reader, self._table.iceberg_version, collation)
         if is_key:
             raise self._reader.unexpected()
         return column, if_not_exists
@@ -177,8 +188,10 @@ class _Alteration:
     def _retyped(self, column: Column) -> Column:
         self._reader.accept_any("SET DATA TYPE", "TYPE")
         new = read_type(self._reader, self._table.iceberg_version)
-        if not _may_become(column.type, new):
-            raise fault(Code.CANNOT_CHANGE_TYPE, f"cannot change column {column.name} from type {column.type} to {new}")
+        collation = self._reader.string() if self._reader.accept("COLLATE") else ""
+        if not _may_become(column.type, new) or collation.lower() != column.collation.lower():
+            old, wanted = column.spelled_type, column._replace(type=new, collation=collation).spelled_type
+            raise fault(Code.CANNOT_CHANGE_TYPE, f"cannot change column {column.name} from type {old} to {wanted}")
         if new.kind is Kind.NUMBER:
             self._stop_enforcing_key(column)
             self._run(f"ALTER {quote(column.name)} TYPE {storage_type(new)}")
@@ -211,7 +224,7 @@ _ACTIONS: dict[str, Callable[[_Alteration], Table]] = {
     "DROP PRIMARY KEY": _Alteration.drop_primary_key,
     "DROP CLUSTERING KEY": _Alteration.drop_cluster_key,
     "CLUSTER BY": _Alteration.cluster_by,
-    "SET COMMENT =": _Alteration.set_comment,
+    "SET": _Alteration.set_options,
 }
 
 

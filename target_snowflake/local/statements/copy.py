@@ -1,6 +1,7 @@
 """COPY INTO a table."""
 
 import logging
+import re
 import tempfile
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ from sqlglot import exp
 from target_snowflake import sql_types
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import quote
-from target_snowflake.local import conversions, macros, staged_rows
+from target_snowflake.local import conversions, copy_functions, macros, staged_rows
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault, unsupported
 from target_snowflake.local.file_formats import FileFormat
@@ -34,6 +35,7 @@ MAX_FILES = 1000
 # Any other value of these changes what a bad row does.
 _ONLY_VALUES = {"ON_ERROR": "ABORT_STATEMENT", "TRUNCATECOLUMNS": False, "ENFORCE_LENGTH": True}
 _OPTIONS = {"FILES", "PATTERN", "FILE_FORMAT", "PURGE", "FORCE", "LOAD_UNCERTAIN_FILES", *_ONLY_VALUES}
+_FIELD = re.compile(r"\$([0-9]{1,4})\b")
 _RESULT_COLUMNS = (
     "file status rows_parsed rows_loaded error_limit errors_seen "
     "first_error first_error_line first_error_character first_error_column_name"
@@ -53,10 +55,12 @@ def copy_into(context: Context, reader: Reader) -> Result:
     copy = _read_copy(context, reader)
     outcomes: list[tuple[str | int | None, ...]] = []
     loaded: dict[str, str] = {}
-    with context.writing(copy.table, appends=True) as (table, transaction):
+    with context.writing(copy.table, "INSERT", appends=True) as (table, transaction):
         columns = target_columns(table, copy.column_names)
         if copy.location.owner and (copy.transform or copy.location.owner != table.name):
             raise fault(Code.FOREIGN_TABLE_STAGE, "A table's stage loads only that table, and without a transform.")
+        if copy.file_format.type == "CSV":
+            copy_functions.require_supported(table.cluster_by)
         for file in _chosen_files(copy):
             if copy.options.get("FORCE") or table.loaded_files.get(file.url) != file.md5:
                 with transaction.all_or_nothing(earlier_parts=bool(loaded)):
@@ -122,8 +126,10 @@ def _load(context: Context, copy: _Copy, table: Table, columns: list[Column], fi
             if copy.file_format.type == "PARQUET":
                 rows = staged_rows.parquet_rows(content, copy.file_format, Path(scratch), context.connection)
             else:
-                width = None if copy.transform else len(columns)
-                rows = staged_rows.csv_rows(content, copy.file_format, Path(scratch), width)
+                width = max([1, *map(int, _FIELD.findall(copy.transform))]) if copy.transform else len(columns)
+                rows = staged_rows.csv_rows(
+                    content, copy.file_format, Path(scratch), width, any_width=bool(copy.transform)
+                )
             if rows is None:
                 return 0
             names = ", ".join(quote(column.name) for column in columns)

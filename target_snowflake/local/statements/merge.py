@@ -3,23 +3,23 @@
 from sqlglot import exp
 
 from target_snowflake.identifiers import quote
+from target_snowflake.local import error_logging
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault, unsupported
-from target_snowflake.local.merge_plan import DROP_CHANGES, Clause, Effect, MergePlan
+from target_snowflake.local.merge_plan import ALWAYS, DROP_CHANGES, Clause, Effect, MergePlan
 from target_snowflake.local.objects import Table
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result, counts
-from target_snowflake.local.statements.dml import inserted_values, parse_as, target_columns, updated_values
+from target_snowflake.local.statements.dml import assigned_values, assignments, parse_as, row_fits, target_columns
+from target_snowflake.local.statements.stage_queries import reading_stages
 from target_snowflake.local.syntax import name_of
 from target_snowflake.local.translation import Translation
-
-_ALWAYS = "true"
 
 
 def merge(context: Context, reader: Reader) -> Result:
     reader.expect("INTO")
     tree = parse_as(exp.Merge, reader.sql, "using", "on", "whens")
-    with context.writing(name_of(tree.this)) as (table, transaction):
+    with context.writing(name_of(tree.this)) as (table, transaction), reading_stages(context, tree):
         plan = _plan(context, tree, table)
         context.connection.run(plan.collect_changes())
         [(inserted, updated, deleted, changed)] = context.connection.run(plan.count_changes())
@@ -42,22 +42,27 @@ def _plan(context: Context, tree: exp.Merge, table: Table) -> MergePlan:
         raise fault(Code.SYNTAX, "syntax error: MERGE needs USING, ON and WHEN")
     translation = Translation(context)
     translation.rewrite(tree)
-    clauses = [_clause(translation, table, when) for when in tree.args["whens"].expressions]
+    skips_bad_rows = error_logging.is_on(context, table)
+    clauses = [_clause(translation, table, when, skips_bad_rows) for when in tree.args["whens"].expressions]
+    context.access.require(table, *(clause.effect.name for clause in clauses))
     for inserts in (True, False):
-        if _ALWAYS in [clause.condition for clause in clauses if (clause.effect is Effect.INSERT) == inserts][:-1]:
+        if ALWAYS in [clause.condition for clause in clauses if (clause.effect is Effect.INSERT) == inserts][:-1]:
             raise fault(Code.SYNTAX, "Unreachable merge case: a clause without a condition must come last")
     source, on = translation.sql(tree.args["using"]), translation.sql(tree.args["on"])
     return MergePlan(table, quote(tree.this.alias), source, on, clauses)
 
 
-def _clause(translation: Translation, table: Table, when: exp.When) -> Clause:
+def _clause(translation: Translation, table: Table, when: exp.When, skips_bad_rows: bool) -> Clause:
     matched, then = when.args.get("matched"), when.args["then"]
-    condition = f"({translation.sql(when.args['condition'])})" if when.args.get("condition") else _ALWAYS
-    if matched and isinstance(then, exp.Update):
-        return Clause(Effect.UPDATE, condition, updated_values(translation, table, then.expressions))
+    condition = f"({translation.sql(when.args['condition'])})" if when.args.get("condition") else ALWAYS
     if matched and then.name.upper() == "DELETE":
         return Clause(Effect.DELETE, condition, {})
-    if matched or when.args.get("source") or not isinstance(then, exp.Insert) or not then.expression:
+    if matched and isinstance(then, exp.Update):
+        effect, (columns, values) = Effect.UPDATE, assignments(table, then.expressions)
+    elif not matched and not when.args.get("source") and isinstance(then, exp.Insert) and then.expression:
+        columns = target_columns(table, [name.name for name in then.this.expressions] if then.this else [])
+        effect, values = Effect.INSERT, then.expression.expressions
+    else:
         raise fault(Code.SYNTAX, "syntax error: Snowflake has no such WHEN clause")
-    columns = target_columns(table, [name.name for name in then.this.expressions] if then.this else [])
-    return Clause(Effect.INSERT, condition, inserted_values(translation, columns, then.expression.expressions))
+    fits = row_fits(translation, table, columns, values, is_new=not matched) if skips_bad_rows else ALWAYS
+    return Clause(effect, condition, assigned_values(translation, columns, values), fits)

@@ -12,6 +12,7 @@ from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result
+from target_snowflake.local.statements.stage_queries import reading_stages
 from target_snowflake.local.syntax import parse
 from target_snowflake.local.translation import Translation
 from target_snowflake.sql_types import Kind, SqlType
@@ -24,8 +25,9 @@ def select(context: Context, reader: Reader) -> Result:
     tree = parse_query(reader.sql)
     headings = _alias_expressions(tree, reader.sql)
     translation = Translation(context)
-    translation.rewrite(tree)
-    rows = context.connection.run(translation.sql(tree))
+    with reading_stages(context, tree):
+        translation.rewrite(tree)
+        rows = context.connection.run(translation.sql(tree))
     columns, conversions = [], []
     for name, storage in context.connection.last_columns():
         sql_type = type_of_stored(storage)

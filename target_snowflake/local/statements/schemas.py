@@ -1,4 +1,4 @@
-"""CREATE, ALTER and DROP SCHEMA, ALTER DATABASE, and USE."""
+"""CREATE, ALTER and DROP SCHEMA, and USE."""
 
 from collections.abc import MutableMapping
 from dataclasses import replace
@@ -6,21 +6,24 @@ from functools import partial
 from typing import Any
 
 from target_snowflake.identifiers import TableName, qualified
-from target_snowflake.local import results
+from target_snowflake.local import parameters, results
 from target_snowflake.local.catalog import NOTES_SCHEMA, delete_notes
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import unsupported
 from target_snowflake.local.objects import ATTACHED_AS, Schema
 from target_snowflake.local.reader import Reader
 from target_snowflake.local.results import Result
-from target_snowflake.local.statements import policies
+from target_snowflake.local.statements import policies, settings
 from target_snowflake.local.statements.creation import Creation, require_distinct_in_duckdb
 from target_snowflake.local.transactions import Transaction
 
 
 def create(context: Context, reader: Reader, creation: Creation) -> Result:
-    reader.options({"COMMENT", "DATA_RETENTION_TIME_IN_DAYS"})
+    managed = reader.accept("WITH MANAGED ACCESS")
+    options = reader.options({"COMMENT", "DATA_RETENTION_TIME_IN_DAYS", *parameters.names_at("SCHEMA")})
     reader.end()
+    own = parameters.chosen(options, "SCHEMA")
+    parameters.require_catalog_for_iceberg(own, context.account.catalog.database.parameters)
     name = context.schema_name(creation.name)
     if name == NOTES_SCHEMA:
         raise unsupported(f"a schema named {NOTES_SCHEMA}, where it keeps its own notes")
@@ -33,7 +36,7 @@ def create(context: Context, reader: Reader, creation: Creation) -> Result:
         require_distinct_in_duckdb(name, [*schemas, NOTES_SCHEMA])
         # DuckDB always has a schema "main".
         context.connection.run(f"CREATE SCHEMA IF NOT EXISTS {qualified(ATTACHED_AS, name)}")
-        context.save_schema(Schema(name), transaction)
+        context.save_schema(Schema(name, parameters=own, owner=context.login.role, managed_access=managed), transaction)
     context.current_schema = name
     return results.created("Schema", name)
 
@@ -41,19 +44,15 @@ def create(context: Context, reader: Reader, creation: Creation) -> Result:
 def alter(context: Context, reader: Reader) -> Result:
     with context.defining() as transaction:
         schema = context.schema(reader.name())
-        schema = replace(schema, tags=policies.read_tag_change(context, reader, schema.tags))
+        if policies.at_tag_change(reader):
+            schema = replace(schema, tags=policies.read_tag_change(context, reader, schema.tags))
+        elif switch := reader.accept_any("ENABLE MANAGED ACCESS", "DISABLE MANAGED ACCESS"):
+            schema = replace(schema, managed_access=switch.startswith("ENABLE"))
+        else:
+            schema = replace(schema, parameters=settings.read_change(reader, "SCHEMA", schema.parameters))
+            parameters.require_catalog_for_iceberg(schema.parameters, context.account.catalog.database.parameters)
         reader.end()
         context.save_schema(schema, transaction)
-    return results.status()
-
-
-def alter_database(context: Context, reader: Reader) -> Result:
-    context.require_database(reader.name())
-    with context.defining() as transaction:
-        database = context.account.catalog.database
-        database = replace(database, tags=policies.read_tag_change(context, reader, database.tags))
-        reader.end()
-        context.save_database(database, transaction)
     return results.status()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from target_snowflake.identifiers import TableName
+from target_snowflake.local import parameters
 from target_snowflake.local.column_types import describe_type
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault
@@ -34,7 +35,8 @@ class _Filter(NamedTuple):
         return [(name, value) for name, value in found if value is not None]
 
     def tables(self, context: Context) -> list[Table]:
-        return [self.table] if self.table else [table for _, table in self.in_scope(context.tables)]
+        found = [self.table] if self.table else [table for _, table in self.in_scope(context.tables)]
+        return list(filter(context.access.sees, found))
 
 
 def show(context: Context, reader: Reader) -> Result:
@@ -50,6 +52,34 @@ def show(context: Context, reader: Reader) -> Result:
     reader.end()
     columns, rows = _LISTINGS[kind]
     return listing(columns, (row for _, row in zip(range(limit), rows(context, wanted), strict=False)))
+
+
+def show_parameters(context: Context, reader: Reader) -> Result:
+    pattern = _like(reader.string() if reader.accept("LIKE") else "%")
+    levels = _read_levels(context, reader)
+    reader.end()
+    rows = []
+    for name in filter(pattern.fullmatch, parameters.names_at(next(iter(levels)))):
+        values = parameters.value_of(name, levels), parameters.DEFINITIONS[name].default
+        level = next((level for level, set_there in levels.items() if name in set_there), "")
+        rows.append((name, *(value if isinstance(value, str) else json.dumps(value) for value in values), level))
+    return listing("key value default level", rows)
+
+
+def _read_levels(context: Context, reader: Reader) -> parameters.Levels:
+    catalog = context.account.catalog
+    if not reader.accept_any("IN", "FOR") or reader.accept("SESSION"):
+        return parameters.session_levels(catalog, context.parameters)
+    level = reader.expect("ACCOUNT", "DATABASE", "SCHEMA", "TABLE")
+    if level == "ACCOUNT":
+        return {level: catalog.database.account_parameters}
+    if level == "TABLE":
+        return parameters.table_levels(catalog, context.table(reader.name()))
+    name = () if reader.at_end() else reader.name()
+    if level == "SCHEMA":
+        return parameters.schema_levels(catalog, context.schema(name).name)
+    context.require_database(name)
+    return parameters.database_levels(catalog)
 
 
 def describe(context: Context, reader: Reader) -> Result:
@@ -70,7 +100,7 @@ def _described(context: Context, table: Table, column: Column) -> tuple[str | No
     flags = _yes_no(column.nullable), _yes_no(column.name in table.primary_key)
     # A mask that comes from a tag is not shown.
     policy = column.masking_policy and f"{context.account.database}.{column.masking_policy}"
-    return column.name, str(column.type), "COLUMN", *flags, column.comment or None, policy
+    return column.name, column.spelled_type, "COLUMN", *flags, column.comment or None, policy
 
 
 def _read_filter(context: Context, reader: Reader, of_tables: bool) -> _Filter:
@@ -109,7 +139,8 @@ def _tables(context: Context, wanted: _Filter) -> _Rows:
             cluster_by = f"LINEAR({', '.join(table.cluster_by)})" if table.cluster_by else ""
             rows = context.connection.value(f"SELECT count(*) FROM {table.storage}")
             iceberg = _yes_no(bool(table.iceberg_version))
-            yield *_place(context, table.name), table.kind, table.comment, cluster_by, rows, "N", iceberg, "N", "N"
+            flags = "N", iceberg, "N", "N", "ON" if table.error_logging else "OFF"
+            yield *_place(context, table.name), table.kind, table.comment, cluster_by, rows, table.owner, *flags
 
 
 def _iceberg_tables(context: Context, wanted: _Filter) -> _Rows:
@@ -120,9 +151,10 @@ def _iceberg_tables(context: Context, wanted: _Filter) -> _Rows:
 
 def _columns(context: Context, wanted: _Filter) -> _Rows:
     for table in wanted.tables(context):
-        for name, sql_type, nullable, comment, *_ in table.columns:
+        for name, sql_type, nullable, comment, collation, *_ in table.columns:
             if wanted.admits(name):
-                data_type = json.dumps(describe_type(sql_type, nullable), separators=(",", ":"))
+                described = describe_type(sql_type, nullable) | ({"collation": collation} if collation else {})
+                data_type = json.dumps(described, separators=(",", ":"))
                 yield *_place(context, table.name), name, data_type, str(nullable).lower(), "", "COLUMN", "", comment
 
 
@@ -158,7 +190,10 @@ def _yes_no(truth: bool) -> str:
 _PLACE = "name database_name schema_name"
 _LISTINGS: dict[str, tuple[str, Callable[[Context, _Filter], _Rows]]] = {
     "SCHEMAS": ("name is_current database_name", _schemas),
-    "TABLES": (f"{_PLACE} kind comment cluster_by rows is_external is_iceberg is_dynamic is_hybrid", _tables),
+    "TABLES": (
+        f"{_PLACE} kind comment cluster_by rows owner is_external is_iceberg is_dynamic is_hybrid error_logging",
+        _tables,
+    ),
     "ICEBERG TABLES": (f"{_PLACE} catalog_name iceberg_table_type iceberg_table_format_version", _iceberg_tables),
     "COLUMNS": (f"table_{_PLACE} column_name data_type null? default kind expression comment", _columns),
     "PRIMARY KEYS": (f"table_{_PLACE} column_name key_sequence constraint_name rely", _primary_keys),

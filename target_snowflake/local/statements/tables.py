@@ -8,8 +8,10 @@ from functools import partial
 from sqlglot import exp
 
 from target_snowflake.identifiers import quote
-from target_snowflake.local import results
+from target_snowflake.local import parameters, results
+from target_snowflake.local.access import OWNERSHIP
 from target_snowflake.local.catalog import delete_notes
+from target_snowflake.local.collation import duckdb_collation
 from target_snowflake.local.column_types import read_type, storage_type, type_of_stored
 from target_snowflake.local.context import Context
 from target_snowflake.local.faults import Code, fault, unsupported
@@ -22,13 +24,21 @@ from target_snowflake.local.syntax import parse
 from target_snowflake.local.translation import Translation
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
 
-_OPTIONS = {"COMMENT", "DATA_RETENTION_TIME_IN_DAYS", "MAX_DATA_EXTENSION_TIME_IN_DAYS", "CHANGE_TRACKING"}
-_ICEBERG_OPTIONS = _OPTIONS | {
+_SHARED_OPTIONS = {
+    "CHANGE_TRACKING",
+    "COMMENT",
+    "DATA_RETENTION_TIME_IN_DAYS",
+    "ERROR_LOGGING",
+    "MAX_DATA_EXTENSION_TIME_IN_DAYS",
+}
+_OPTIONS = _SHARED_OPTIONS | {"DEFAULT_DDL_COLLATION"}
+_ICEBERG_OPTIONS = _SHARED_OPTIONS | {
     "BASE_LOCATION",
     "CATALOG",
     "CATALOG_SYNC",
     "ENABLE_ICEBERG_MERGE_ON_READ",
     "EXTERNAL_VOLUME",
+    "ICEBERG_DEFAULT_DDL_COLLATION",
     "ICEBERG_MERGE_ON_READ_BEHAVIOR",
     "ICEBERG_VERSION",
     "STORAGE_SERIALIZATION_POLICY",
@@ -41,8 +51,13 @@ def create(context: Context, reader: Reader, creation: Creation) -> Result:
     table, query = _read_table(context, reader, creation)
     with context.defining(None if creation.temporary else creation.name) as transaction:
         neighbours = context.tables.kept(temporary=creation.temporary)
-        if table.name in neighbours and creation.keeps_existing():
-            return results.left_as_it_is(table.name.table)
+        if existing := neighbours.get(table.name):
+            if not context.access.sees(existing):
+                message = f"Table '{table.name.table}' already exists, but current role has no privileges on it."
+                raise fault(Code.EXISTS_WITHOUT_PRIVILEGES, message)
+            if creation.keeps_existing():
+                return results.left_as_it_is(table.name.table)
+            context.access.require(existing, OWNERSHIP)
         _require_free_name(context, table)
         content = f"AS {query}" if query else f"({', '.join(map(_column_sql, table.columns))})"
         context.connection.run(f"{create_sql(table)} {content}")
@@ -56,9 +71,9 @@ def drop(context: Context, reader: Reader) -> Result:
     reader.accept_any("CASCADE", "RESTRICT")
     reader.end()
     with context.defining(name) as transaction:
-        if if_exists and context.resolve(name) not in context.tables:
+        if if_exists and not context.has_table(name):
             return results.already_dropped(name[-1])
-        table = context.table(name)
+        table = context.table(name, OWNERSHIP)
         context.connection.run(f"DROP TABLE {table.storage}")
         if not table.temporary:
             delete_notes(context.connection, *table.name)
@@ -79,11 +94,18 @@ def _column_sql(column: Column) -> str:
     return f"{quote(column.name)} {storage_type(column.type)}{'' if column.nullable else ' NOT NULL'}"
 
 
-def read_column(reader: Reader, iceberg_version: int) -> tuple[Column, bool]:
+def read_column(reader: Reader, iceberg_version: int, default_collation: str) -> tuple[Column, bool]:
     """A column's definition, and whether it says PRIMARY KEY."""
     column, is_key = Column(reader.identifier(), read_type(reader, iceberg_version)), False
-    while clause := reader.accept_any("NOT NULL", "NULL", "COMMENT", "PRIMARY KEY"):
-        if clause == "COMMENT":
+    clauses = ["NOT NULL", "NULL", "COMMENT", "PRIMARY KEY"]
+    if column.type.kind is Kind.VARCHAR:
+        column = column._replace(collation=default_collation)
+        clauses.append("COLLATE")
+    while clause := reader.accept_any(*clauses):
+        if clause == "COLLATE":
+            column = column._replace(collation=reader.string())
+            duckdb_collation(column.collation)
+        elif clause == "COMMENT":
             column = column._replace(comment=reader.string())
         elif clause == "PRIMARY KEY":
             is_key = True
@@ -104,6 +126,15 @@ def read_primary_key(reader: Reader) -> list[str]:
 
 def read_cluster_key(reader: Reader) -> tuple[str, ...]:
     return tuple(reader.parenthesized(lambda: reader.text_until(",", ")")))
+
+
+def with_options(table: Table, options: Options) -> Table:
+    return replace(
+        table,
+        comment=options.get("COMMENT", table.comment),
+        error_logging=options.get("ERROR_LOGGING", table.error_logging) is True,
+        parameters=table.parameters | parameters.chosen(options, "TABLE"),
+    )
 
 
 def with_primary_key(table: Table, key: Sequence[str]) -> Table:
@@ -136,7 +167,9 @@ def check_column_names(columns: Sequence[Column]) -> None:
 
 def _read_table(context: Context, reader: Reader, creation: Creation) -> tuple[Table, str | None]:
     """The new table, and DuckDB's text for the query that fills it, if it has one."""
-    iceberg = creation.kind == "ICEBERG TABLE"
+    catalog, name = context.account.catalog, context.resolve(creation.name)
+    by_default = not creation.temporary and parameters.defaults_to_iceberg(catalog, name.schema)
+    iceberg = creation.kind == "ICEBERG TABLE" or by_default
     kind = "TEMPORARY" if creation.temporary else "TRANSIENT" if creation.transient else "TABLE"
     model = context.table(reader.name()) if reader.accept("LIKE") else None
     # The options, which come later, decide which types the definitions may use.
@@ -148,13 +181,13 @@ def _read_table(context: Context, reader: Reader, creation: Creation) -> tuple[T
     options = reader.options(known)
     cluster_by = read_cluster_key(reader) if reader.accept("CLUSTER BY") else ()
     options |= reader.options(known)
-    version = _iceberg_version(options, creation) if iceberg else 0
-    table = Table(context.resolve(creation.name), (), kind, comment=options.get("COMMENT", ""), iceberg_version=version)
+    version = _iceberg_version(options, creation, parameters.schema_levels(catalog, name.schema)) if iceberg else 0
+    table = with_options(Table(name, (), kind, iceberg_version=version, owner=context.login.role), options)
     query = None
     if model:
         table = replace(table, columns=model.columns, primary_key=model.primary_key)
     elif definitions:
-        table = _with_definitions(table, definitions)
+        table = _with_definitions(table, definitions, parameters.default_collation(catalog, table))
     else:
         reader.expect("AS")
         table, query = _with_query(context, table, reader.rest())
@@ -164,14 +197,14 @@ def _read_table(context: Context, reader: Reader, creation: Creation) -> tuple[T
     return with_cluster_key(table, cluster_by), query
 
 
-def _with_definitions(table: Table, reader: Reader) -> Table:
+def _with_definitions(table: Table, reader: Reader, default_collation: str) -> Table:
     columns, keys = [], []
 
     def read_definition() -> None:
         if reader.at("PRIMARY KEY") or reader.at("CONSTRAINT"):
             keys.append(read_primary_key(reader))
             return
-        column, is_key = read_column(reader, table.iceberg_version)
+        column, is_key = read_column(reader, table.iceberg_version, default_collation)
         columns.append(column)
         if is_key:
             keys.append([column.name])
@@ -188,17 +221,21 @@ def _with_query(context: Context, table: Table, sql: str) -> tuple[Table, str]:
     tree, translation = queries.parse_query(sql), Translation(context)
     translation.rewrite(tree)
     query = translation.sql(tree)
-    stored = context.connection.columns_of(query)
-    columns = tuple(Column(translation.scope.spelling(name), type_of_stored(storage)) for name, storage in stored)
+    columns = tuple(
+        Column(
+            translation.scope.spelling(name), type_of_stored(storage), collation=translation.collations.get(name, "")
+        )
+        for name, storage in context.connection.columns_of(query)
+    )
     return replace(table, columns=columns), query
 
 
-def _iceberg_version(options: Options, creation: Creation) -> int:
+def _iceberg_version(options: Options, creation: Creation, levels: parameters.Levels) -> int:
     if creation.temporary:
         raise fault(Code.UNSUPPORTED, "An Iceberg table cannot be temporary.")
     if options.get("CATALOG", "SNOWFLAKE").upper() != "SNOWFLAKE":
         raise unsupported("external Iceberg catalogs")
-    version: int = options.get("ICEBERG_VERSION", 2)
+    version: int = options.get("ICEBERG_VERSION", parameters.value_of("ICEBERG_VERSION_DEFAULT", levels))
     if version not in (2, 3):
         raise fault(Code.INVALID_OPTION, f"invalid value [{version}] for parameter 'ICEBERG_VERSION'")
     return version

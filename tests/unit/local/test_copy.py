@@ -193,3 +193,34 @@ def test_a_csv_transform(sql):
     sql("CREATE TABLE t (n NUMBER, v VARIANT)")
     sql.put(b"[1],2\n")
     assert sql("COPY INTO t FROM (SELECT $2, PARSE_JSON($1) FROM @~)", "SELECT * FROM t") == [(2, "[1]")]
+
+
+@pytest.mark.parametrize("source", ["@~", "(SELECT $1, $2 FROM @~)"])
+def test_csv_is_refused_if_the_cluster_key_calls_a_function_that_copy_lacks(sql, source):
+    sql("CREATE TABLE t (s VARCHAR, d DATE) CLUSTER BY (s, DATE_TRUNC('month', d))")
+    sql.put(b"a,2024-03-01\n")
+    assert sql.error(f"COPY INTO t FROM {source}").code == 2300
+    sql("ALTER TABLE t CLUSTER BY (SUBSTRING(s, 1, 2)::VARCHAR(2), TO_DATE(d))", f"COPY INTO t FROM {source}")
+    assert sql("SELECT s FROM t") == [("a",)]
+
+
+def test_a_transform_reads_fields_that_the_first_record_lacks(sql):
+    sql("CREATE TABLE t (n INT, v VARIANT)")
+    sql.put(b"1\n2,[]\n3,4,5\n")
+    sql("COPY INTO t FROM (SELECT f.$1, PARSE_JSON($2, 'd') FROM @~ f)")
+    assert sql("SELECT * FROM t ORDER BY n") == [(1, None), (2, "[]"), (3, "4")]
+
+
+def test_queries_read_csv_files_in_a_stage(sql):
+    sql("CREATE TABLE t (n INT, s VARCHAR)", "INSERT INTO t VALUES (1, 'old')")
+    sql("CREATE STAGE st", "CREATE FILE FORMAT bars FIELD_DELIMITER = '|'")
+    for name, content in {"f1": b"1|a\n", "f10": b"2|b|extra\n3\n", "f11": b"", "g": b"4|d\n"}.items():
+        sql.put(content, name, to="@st/in")
+    assert sql("""
+        MERGE INTO t USING (SELECT $1::INT AS n, $2 AS s FROM @public.st/in/f1 (FILE_FORMAT => 'public.bars')) AS f
+        ON t.n = f.n WHEN MATCHED THEN UPDATE SET s = f.s WHEN NOT MATCHED THEN INSERT VALUES (f.n, f.s)""") == [(2, 1)]
+    sql("""INSERT INTO t SELECT f.$1, f.$2 FROM '@"ST"/in' (FILE_FORMAT => bars, PATTERN => '.*g') f""")
+    assert sql("SELECT * FROM t ORDER BY n") == [(1, "a"), (2, "b"), (3, None), (4, "d")]
+    assert sql.execute('SELECT $1 FROM @"ST"/in/g') == [{"$1": "4|d"}]
+    assert sql("SELECT $1 FROM @st/nowhere") == []
+    assert sql.error("SELECT $1 FROM @st (FILE_FORMAT => (TYPE = CSV))").code < 2000
