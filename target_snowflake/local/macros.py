@@ -52,9 +52,14 @@ CREATE TEMP MACRO shielded(v) AS replace(replace(replace(
 CREATE TEMP MACRO unshielded(v) AS regexp_replace(v::VARCHAR, '"\\u0001#{_LONG_NUMBER}"', '\1', 'g')::JSON;
 CREATE TEMP MACRO comparable_variant(v) AS
     json_normalize(CASE WHEN regexp_matches(v, '{_LONG_NUMBER}') THEN shielded(v) ELSE v END)::VARCHAR;
+-- Searching a short list of keys costs far less than building a hash table for it.
+CREATE TEMP MACRO has_repeats(names) AS CASE
+    WHEN len(names) < 2 THEN false
+    WHEN len(names) < 32 THEN len(list_filter(names, lambda name, place: list_position(names, name) < place)) > 0
+    ELSE len(names) > list_unique(names) END;
 -- The path $..* finds every value but the outermost, hence the array around it.
-CREATE TEMP MACRO repeats_key(t) AS list_bool_or(list_transform(
-    json_keys(concat('[', TRY_CAST(t AS JSON), ']'), '$..*'), lambda names: len(names) > list_unique(names)));
+CREATE TEMP MACRO repeats_key(t) AS
+    len(list_filter(json_keys(concat('[', TRY_CAST(t AS JSON), ']'), '$..*'), lambda keys: has_repeats(keys))) > 0;
 -- DuckDB's own VARIANT type keeps the last value of a key.
 CREATE TEMP MACRO without_repeated_keys(t) AS
     CASE WHEN repeats_key(t) THEN unshielded(shielded(t)::VARIANT::JSON)::VARCHAR ELSE t END;

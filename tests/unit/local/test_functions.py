@@ -137,6 +137,12 @@ def test_a_repeated_key_is_an_error_unless_it_is_allowed(sql, text, last_values)
     assert sql(f"SELECT PARSE_JSON('{text}', 'd'), PARSE_JSON('{last_values}')") == [(last_values, last_values)]
 
 
+def test_a_repeated_key_is_found_in_a_large_object(sql):
+    members = ", ".join(f'"k{number}": 1' for number in range(100))
+    assert sql.value(f"SELECT IS_OBJECT(PARSE_JSON('{{{members}}}'))")
+    assert sql.error(f"""SELECT PARSE_JSON('{{{members}, "k7": 1}}')""").code == 100069
+
+
 def test_one_alter_changes_several_columns(sql):
     sql(
         "CREATE TABLE t (a INT, b INT, c INT, d INT)",
