@@ -59,7 +59,7 @@ def command(
     """
     options = context.obj = ConfigOptions(sources, local)
     if about_format and not about:
-        raise click.UsageError("Here --format needs --about. That of sql goes after the word sql.")
+        raise click.UsageError("Here --format needs --about. For check or sql, put it after that word.")
     if context.invoked_subcommand:
         # Ignoring --dry-run would let `--dry-run reset` delete rows.
         if input_path or dry_run or about:

@@ -43,16 +43,28 @@ def setup(options: ConfigOptions) -> None:
 
 
 @_subcommand
-def check(options: ConfigOptions) -> None:
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="json adds the versions in use, holds no secret, and suits a bug report.",
+)
+def check(options: ConfigOptions, form: str) -> None:
     """Try everything that a load needs, and leave nothing behind.
 
     Each line passes, or says the cause and the fix. The last loads awkward values of every type into a temporary
     table, and compares what comes back.
     """
+    from target_snowflake.cli.check_report import print_check_report
     from target_snowflake.cli.views import show_findings
     from target_snowflake.operations.check import check as find
 
-    show_findings(find(options.load))
+    if form == "json":
+        print_check_report(options.load)
+    else:
+        show_findings(find(options.load))
 
 
 @_subcommand

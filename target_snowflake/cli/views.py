@@ -20,18 +20,23 @@ if TYPE_CHECKING:
     from target_snowflake.operations.reset import Doomed
     from target_snowflake.operations.status import Status
 
-_MARKS = {True: ("ok", "bold green"), False: ("FAIL", "bold red"), None: ("-", "dim")}
+_MARKS = {
+    "ok": ("ok", "bold green"),
+    "note": ("note", "yellow"),
+    "failed": ("FAIL", "bold red"),
+    "skipped": ("-", "dim"),
+}
 _OUTCOME_STYLES = {"succeeded": "green", "failed": "red"}
 
 
 def show_findings(findings: "Generator[Finding, None, None]") -> None:
-    """Each as soon as it is known. Exits with the code of the first fault."""
+    """Prints each finding as soon as it is known. Exits with the code of the first fault."""
     faults = []
     with closing(findings):
-        for subject, passed, detail, fault in findings:
-            mark, style = _MARKS[passed]
+        for subject, status, detail, fault in findings:
+            mark, style = _MARKS[status]
             first, *items = paragraphs(detail)
-            body = with_list(plain(first, "dim" if passed is None else ""), items)
+            body = with_list(plain(first, "dim" if status == "skipped" else ""), items)
             label = Text.assemble((f"{mark:<6}", style), f"{subject:<14}")
             print_line(render(labelled([(label, body)])))
             faults += [fault] if fault else []

@@ -30,8 +30,9 @@ def scratch_name() -> str:
 class RoundTrip:
     """The table starts with its key alone, so that the pipeline chooses the types of the other columns."""
 
-    def __init__(self, session: Session, schema: str) -> None:
+    def __init__(self, session: Session, schema: str, *, is_masked: bool) -> None:
         self._session = session
+        self._is_masked = is_masked
         self._table = TableName(schema, scratch_name())
         self._cases: dict[int, Case] = {}
         session.execute(ddl.create_work_table(self._table, [Column("ID", sql_types.INTEGER)]))
@@ -54,6 +55,8 @@ class RoundTrip:
             del self._cases[number]
         run = Run(self._confined(config), connect=lambda: _LentSession(self._session))
         run.execute(cut_into_chunks(io.BytesIO(_messages(records)).readinto, Origin()))
+        if self._is_masked:
+            return
         rows = self._session.execute(inspection.select_all(self._table, ["ID", *COLUMNS]))
         if faults := list(differences(self._cases, rows)):
             raise WarehouseError(
@@ -62,7 +65,7 @@ class RoundTrip:
             )
 
     def _confined(self, config: Config) -> Config:
-        """The user's way to the warehouse, leading to this table alone and leaving no record."""
+        """Keep the user's login and staging, but load into the temporary table only, and record nothing."""
         return replace(
             config,
             default_target_schema=self._table.schema,
@@ -80,7 +83,7 @@ class RoundTrip:
 
 
 class _LentSession:
-    """The temporary table ends with its session, so the pipeline may neither close that nor hope for another."""
+    """The temporary table lives only in this session, so the pipeline must not close it, or retry on another."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -96,7 +99,7 @@ class _LentSession:
         return self._session.run(sql)
 
     def close(self) -> None:
-        """Its owner does that."""
+        """`check` closes the session itself."""
 
 
 def _messages(records: list[str]) -> bytes:

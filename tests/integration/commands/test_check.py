@@ -1,20 +1,29 @@
 """`check` passes on a sound account, and pins each fault on its cause. Either way it leaves nothing behind."""
 
+import json
 import re
 
 import pytest
 
+from target_snowflake import __version__
+from target_snowflake.config import parse
+from target_snowflake.errors import WarehouseError
 from target_snowflake.local.session import LocalSession
+from target_snowflake.stages.bucket import Bucket
 from tests.support.accounts import Account, new_master_key, set_up_loopback
 from tests.support.commands import invoke, operate
 from tests.support.faults import Fault
 from tests.support.tap import record, schema
 
-SUBJECTS = ["config", "login", "warehouse", "privileges", "file format", "bucket", "stage", "encryption key", "values"]
+SUBJECTS = [
+    *("config", "login", "warehouse", "privileges", "masking", "collation", "file format", "bucket", "archive"),
+    *("stage", "repeated COPY", "encryption key", "values"),
+]
+ARCHIVING = {"archive_load_files": True, "tap_id": "tap"}
 
 
 def findings(outcome):
-    lines = re.findall(r"^(ok|FAIL|-) +(.{16})(.*)", outcome.stdout, re.MULTILINE)
+    lines = re.findall(r"^(ok|FAIL|note|-) +(.{16})(.*)", outcome.stdout, re.MULTILINE)
     return {subject.strip(): (mark, detail) for mark, subject, detail in lines}
 
 
@@ -49,7 +58,7 @@ def check(loopback, server, s3, external):
 
 
 def test_a_sound_account_passes_through_the_real_path(check, server):
-    outcome = check(audit=True, archive_load_files=True, tap_id="tap", load_method="overwrite", child_tables=True)
+    outcome = check(audit=True, **ARCHIVING, load_method="overwrite", child_tables=True)
     assert {subject: mark for subject, (mark, _) in findings(outcome).items()} == dict.fromkeys(SUBJECTS, "ok")
     assert outcome.exit_code == 0
     statements = "\n".join(each.sql for each in server.statements)
@@ -137,6 +146,104 @@ def test_a_refusal_by_snowflake(check, server, statement, code, settings, subjec
 def test_a_bucket_that_refuses_uploads(check, s3):
     s3.faults.add(Fault(status=403), "PUT")
     assert "s3:PutObject" in failures(check())["bucket"]
+
+
+def test_an_archive_that_cannot_be_written(check):
+    outcome = check(**ARCHIVING, archive_load_files_s3_bucket="missing")
+    assert list(failures(outcome)) == ["archive"]
+    assert "copy to the bucket missing" in failures(outcome)["archive"]
+    assert findings(outcome)["values"][0] == "ok"
+
+
+def test_an_archive_needs_no_right_to_delete(loopback, s3, external, monkeypatch):
+    delete = Bucket.delete
+
+    def refusing_in_the_archive(bucket, keys):
+        if any(key.startswith("kept/tap/") for key in keys):
+            raise WarehouseError("Access denied.")
+        delete(bucket, keys)
+
+    monkeypatch.setattr(Bucket, "delete", refusing_in_the_archive)
+    outcome = operate(loopback, "check", **external | ARCHIVING, archive_load_files_s3_prefix="kept")
+    monkeypatch.undo()
+    (key,) = s3.keys(external["s3_bucket"])
+    Bucket(parse(loopback.settings | external), external["s3_bucket"]).delete([key])
+    assert (outcome.exit_code, findings(outcome)["archive"][0]) == (0, "note")
+    assert f"{key} is left behind" in findings(outcome)["archive"][1]
+
+
+def test_a_copy_that_is_skipped_after_a_rollback_is_noted(local, monkeypatch):
+    execute, last = LocalSession.execute, [""]
+
+    def remembering_rolled_back_files(session, sql, **options):
+        if sql.startswith("COPY") and last[0] == "ROLLBACK":
+            last[0] = sql
+            return [{"status": "Copy executed with 0 files processed."}]
+        last[0] = sql if sql == "ROLLBACK" else last[0]
+        return execute(session, sql, **options)
+
+    monkeypatch.setattr(LocalSession, "execute", remembering_rolled_back_files)
+    outcome = operate(local, "check")
+    assert (outcome.exit_code, findings(outcome)["repeated COPY"][0]) == (0, "note")
+
+
+@pytest.mark.parametrize(("schema", "values"), [("RAW", "note"), ("HR", "ok")])
+def test_a_masking_tag_is_noted_for_its_schema_and_is_no_fault(check, server, schema, values):
+    for statement in (
+        "CREATE SCHEMA HR",
+        "CREATE MASKING POLICY UTIL.HIDE AS (val STRING) RETURNS STRING -> '***'",
+        "CREATE TAG UTIL.PII",
+        "ALTER TAG UTIL.PII SET MASKING POLICY UTIL.HIDE",
+        f"ALTER SCHEMA {schema} SET TAG UTIL.PII = 'yes'",
+    ):
+        server.execute(statement)
+    outcome = check(schema_mapping={"hr": {"target_schema": "hr"}})
+    found = findings(outcome)
+    assert outcome.exit_code == 0, outcome.stdout
+    assert (found["masking"][0], found["values"][0]) == ("note", values)
+    assert f"in {schema} (VARCHAR)." in found["masking"][1]
+
+
+def test_a_default_collation_is_noted_for_its_schema_and_is_no_fault(check, server):
+    server.execute("CREATE SCHEMA HR DEFAULT_DDL_COLLATION = 'en-ci'")
+    outcome = check(schema_mapping={"hr": {"target_schema": "hr"}})
+    assert (outcome.exit_code, findings(outcome)["collation"][0]) == (0, "note")
+    assert "in HR (en-ci)." in findings(outcome)["collation"][1]
+
+
+def test_a_line_that_only_informs_is_no_fault_when_snowflake_refuses_it(check, server):
+    server.faults.add(Fault(code=3001), "query", "^SHOW PARAMETERS LIKE 'DEFAULT_DDL_COLLATION'")
+    outcome = check()
+    assert (outcome.exit_code, findings(outcome)["collation"][0]) == (0, "note")
+
+
+def test_the_json_report_has_every_finding_and_the_versions(loopback, external):
+    outcome = operate(loopback, "check", "--format", "json", **external)
+    report = json.loads(outcome.stdout)
+    assert (outcome.exit_code, report["ready"]) == (0, True)
+    assert [each["subject"] for each in report["findings"]] == SUBJECTS
+    assert {each["status"] for each in report["findings"]} == {"ok", "skipped"}
+    assert report["versions"]["target-snowflake"] == __version__
+    assert report["versions"].keys() >= {"python", "snowflake-connector-python", "boto3"}
+    assert {"s3_bucket", "password"} <= set(report["settings"])
+    assert external["client_side_encryption_master_key"] not in outcome.stdout
+
+
+def test_the_json_report_of_a_fault_has_its_code_and_no_secret_that_a_server_echoed(local, monkeypatch):
+    def echoing(*_, **__):
+        raise WarehouseError('No: pä"ssword at https://me:other@proxy/.', code=390100)
+
+    monkeypatch.setattr(LocalSession, "execute", echoing)
+    outcome = operate(local, "check", "--format", "json", password='pä"ssword')
+    report = json.loads(outcome.stdout)
+    (failed,) = [each for each in report["findings"] if each["status"] == "failed"]
+    assert (outcome.exit_code, report["ready"], failed["code"]) == (4, False, 390100)
+    assert "No: <secret> at https://<secret>@proxy/." in failed["detail"]
+
+
+def test_the_json_report_of_a_config_that_cannot_be_read(tmp_path):
+    outcome = invoke("check", "--format", "json", "--config", tmp_path / "missing.json")
+    assert (outcome.exit_code, json.loads(outcome.stdout)["findings"][0]["status"]) == (2, "failed")
 
 
 def test_what_cannot_be_removed_is_named(loopback, server, s3, external):

@@ -1,0 +1,75 @@
+"""The findings of `check` as JSON, for a user to attach to a report."""
+
+import json
+import platform
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
+from importlib import metadata
+
+from target_snowflake import __version__
+from target_snowflake.cli.pipes import print_line
+from target_snowflake.config import Config, Secret
+from target_snowflake.operations.check import check
+
+_LIBRARIES = ("snowflake-connector-python", "boto3", "pyarrow", "duckdb")
+_CREDENTIALS_IN_A_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
+
+
+def print_check_report(load_config: Callable[[], Config]) -> None:
+    """Exits with the code of the first fault."""
+    config = Config()
+
+    def load_and_remember() -> Config:
+        nonlocal config
+        config = load_config()
+        return config
+
+    findings = list(check(load_and_remember))
+    faults = [finding.fault for finding in findings if finding.fault]
+    report = {
+        "ready": not faults,
+        "versions": _versions(),
+        "settings": _settings_in_use(config),
+        "findings": [
+            {
+                "subject": finding.subject,
+                "status": finding.status,
+                "detail": _without_secrets(finding.detail, config),
+                "code": getattr(finding.fault, "code", None),
+            }
+            for finding in findings
+        ],
+    }
+    print_line(json.dumps(report, indent=2))
+    if faults:
+        sys.exit(faults[0].exit_code)
+
+
+def _versions() -> dict[str, str]:
+    versions = {
+        "target-snowflake": __version__,
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
+
+
+def _settings_in_use(config: Config) -> list[str]:
+    """Their names only."""
+    blank = Config()
+    changed = {each.name for each in fields(config) if getattr(config, each.name) != getattr(blank, each.name)}
+    return sorted(changed - {"stream_defaults"} | config.stream_defaults.keys())
+
+
+def _without_secrets(text: str, config: Config) -> str:
+    """Our own messages quote no secret, but they pass on what Snowflake, S3 or a proxy said."""
+    secrets = [value.reveal() for value in vars(config).values() if isinstance(value, Secret)]
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "<secret>")
+    return _CREDENTIALS_IN_A_URL.sub("<secret>", text)

@@ -1,0 +1,216 @@
+"""The steps of `check`, one for each line of its output."""
+
+import io
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from target_snowflake.config import Config
+from target_snowflake.errors import ConfigError, TargetError, WarehouseError
+from target_snowflake.files.parquet import Parquet
+from target_snowflake.operations.awkward import COLUMNS
+from target_snowflake.operations.privileges import scratch_schema, try_making_tables
+from target_snowflake.operations.repeated_copy import rows_after_repeated_copy
+from target_snowflake.operations.round_trip import RoundTrip, scratch_name
+from target_snowflake.operations.schema_defaults import default_collation, masked_types
+from target_snowflake.pipeline.warehouses import file_format_for, open_warehouse
+from target_snowflake.stages import Provenance
+from target_snowflake.stages.archive import archive_key, archive_metadata
+from target_snowflake.stages.external import RunFolder, find_run_folder
+from target_snowflake.warehouse.catalog import Catalog
+from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.sql import inspection
+
+
+class NotNeededError(Exception):
+    """The config does not use what a step tries."""
+
+
+class NoteworthyError(Exception):
+    """A step found something that the user should know, and that does not keep a load from working."""
+
+
+class CheckSteps:
+    """Each public method returns what it found to work, or raises a TargetError or one of the errors above."""
+
+    def __init__(self, config: Config, undo: ExitStack) -> None:
+        self._config = config
+        self._undo = undo
+        self._opened: Session | None = None
+        # For each of the config's schemas, the one to try things in: itself, or a scratch schema if it is missing.
+        self._schemas: dict[str, str] = {}
+        self._is_masked = False
+        self._round_trip: RoundTrip | None = None
+
+    def login(self) -> str:
+        path = self._config.local_path
+        config = replace(self._config, local_path=self._beside(path)) if path and not path.exists() else self._config
+        connect = self._undo.enter_context(open_warehouse(config))
+        self._opened = self._undo.enter_context(closing(connect()))
+        if path:
+            return f"{path} can be written"
+        (found,) = self._session.execute(inspection.CURRENT_LOGIN)
+        return f"as {found['USER_NAME']}, in the role {found['ROLE_NAME']}"
+
+    def warehouse(self) -> str:
+        self._skip_if_local()
+        (found,) = self._session.execute(inspection.CURRENT_WAREHOUSE)
+        if not found["WAREHOUSE_NAME"]:
+            raise ConfigError("The session has no warehouse. Set warehouse to one on which the role has USAGE.")
+        return str(found["WAREHOUSE_NAME"])
+
+    def privileges(self) -> str:
+        config, catalog = self._config, Catalog(self._session.execute)
+        missing = [schema for schema in config.schemas if config.dev_mode or not catalog.has_schema(schema)]
+        stand_in = self._undo.enter_context(scratch_schema(self._session, missing[0])) if missing else ""
+        self._schemas = {schema: stand_in if schema in missing else schema for schema in config.schemas}
+        for schema, tried in self._schemas.items():
+            try_making_tables(config, self._session, tried, in_place_of=schema)
+        listed = ", ".join(f"{schema} (a new schema)" if schema in missing else schema for schema in config.schemas)
+        return f"can create tables in {listed}"
+
+    def masking(self) -> str:
+        masked = {schema: masked_types(self._session, tried) for schema, tried in self._schemas.items()}
+        self._is_masked = bool(masked[self._config.schemas[0]])
+        if found := [f"{schema} ({', '.join(types)})" for schema, types in masked.items() if types]:
+            raise NoteworthyError(
+                f"Values read back changed from a new table in {', '.join(found)}. "
+                "A tag on the schema or its database probably masks them for this role."
+            )
+        return f"values read back unchanged from a new table in {', '.join(masked)}"
+
+    def collation(self) -> str:
+        collations = {schema: default_collation(self._session, tried) for schema, tried in self._schemas.items()}
+        if found := [f"{schema} ({collation})" for schema, collation in collations.items() if collation]:
+            raise NoteworthyError(
+                f"A default collation applies in {', '.join(found)}. A load compares keys without it."
+            )
+        return f"no default collation applies in {', '.join(collations)}"
+
+    def file_format(self) -> str:
+        self._skip_if_local()
+        if not self._config.file_format:
+            raise NotNeededError("each COPY carries its own options")
+        found = file_format_for(self._config, self._session.execute)
+        return f"{'.'.join(self._config.file_format)}, {'Parquet' if isinstance(found, Parquet) else 'CSV'}"
+
+    def bucket(self) -> str:
+        self._skip_if_local()
+        if not self._config.s3_bucket:
+            raise NotNeededError("files go to an internal stage")
+        from target_snowflake.stages.bucket import Bucket
+
+        name, folder = scratch_name(), self._staging_folder()
+        bucket, url = Bucket(self._config, self._config.s3_bucket), f"s3://{self._config.s3_bucket}/{folder}"
+        bucket.put(folder + name, io.BytesIO(b"check"), {})
+        try:
+            bucket.delete([folder + name])
+        except WarehouseError as error:
+            raise WarehouseError(f"{error} The file {url}{name} is left behind.") from None
+        return f"can write and delete under {url}"
+
+    def archive(self) -> str:
+        self._skip_if_local()
+        config = self._config
+        if not (config.archive_load_files and config.s3_bucket):
+            raise NotNeededError("archive_load_files is off")
+        from target_snowflake.stages.bucket import Bucket
+
+        name = scratch_name()
+        staging, staged = Bucket(config, config.s3_bucket), self._staging_folder() + name
+        archive = Bucket(config, config.archive_load_files_s3_bucket or config.s3_bucket)
+        key = archive_key(config, Provenance(name), name)
+        staging.put(staged, io.BytesIO(b"check"), {})
+        try:
+            staging.copy(staged, archive.name, key, archive_metadata(config, Provenance(name)))
+        finally:
+            staging.delete([staged])
+        found = f"can copy to s3://{archive.name}/{key.removesuffix(f'{name}/{name}')}"
+        try:
+            archive.delete([key])
+        except WarehouseError:
+            raise NoteworthyError(
+                f"A load {found}, and never needs to delete there. The file s3://{archive.name}/{key} is left behind."
+            ) from None
+        return found
+
+    def stage(self) -> str:
+        plain = self._without_format_or_key()
+        self._table.load_one_value(plain)
+        return f"a file loads through {'.'.join(plain.stage) if plain.stage else 'a temporary internal stage'}"
+
+    def repeated_copy(self) -> str:
+        count = rows_after_repeated_copy(self._without_format_or_key(), self._session, self._schema)
+        if count != 1:
+            raise NoteworthyError(
+                f"A COPY of one row, rolled back and repeated, left {count} rows. So a load may fail where it would "
+                "have retried. Please report this, with the output of check --format json."
+            )
+        return "a file loads once after its first COPY was rolled back"
+
+    def encryption_key(self) -> str:
+        self._skip_if_local()
+        if not (self._is_external and self._config.client_side_encryption_master_key):
+            raise NotNeededError("none is set" if self._is_external else "Snowflake encrypts an internal stage")
+        try:
+            self._table.load_one_value(replace(self._config, file_format=None))
+        except WarehouseError as error:
+            raise ConfigError(
+                "The stage reads a plain file, but not an encrypted one. "
+                f"Its MASTER_KEY must be client_side_encryption_master_key. {error}"
+            ) from None
+        return "the stage decrypts what the key encrypts"
+
+    def values(self) -> str:
+        loaded = f"{self._table.load_awkward_values(self._config)} awkward values of {len(COLUMNS)} types"
+        if self._is_masked:
+            raise NoteworthyError(f"{loaded} were loaded. They were not compared, because they read back masked.")
+        return f"{loaded} came back exact"
+
+    @property
+    def _schema(self) -> str:
+        return self._schemas[self._config.schemas[0]]
+
+    @property
+    def _session(self) -> Session:
+        assert self._opened
+        return self._opened
+
+    @property
+    def _table(self) -> RoundTrip:
+        self._round_trip = self._round_trip or RoundTrip(self._session, self._schema, is_masked=self._is_masked)
+        return self._round_trip
+
+    @property
+    def _is_external(self) -> bool:
+        return bool(self._config.stage) and not self._config.local_path
+
+    def _without_format_or_key(self) -> Config:
+        """The config with the stage that a load would use, and nothing else that could make a COPY fail."""
+        stage = self._run_folder(scratch_name()).stage if self._is_external else None
+        return replace(self._config, stage=stage, file_format=None, client_side_encryption_master_key=None)
+
+    def _staging_folder(self) -> str:
+        name = scratch_name()
+        if self._opened:
+            # A stage with a path of its own moves the folder. A fault of the stage is reported on the stage's line.
+            with suppress(TargetError):
+                return self._run_folder(name).key_prefix.removesuffix(f"{name}/")
+        return self._config.s3_key_prefix
+
+    def _run_folder(self, run_id: str) -> RunFolder:
+        assert self._config.stage
+        return find_run_folder(self._config, self._config.stage, self._session, run_id)
+
+    def _skip_if_local(self) -> None:
+        if self._config.local_path:
+            raise NotNeededError("the warehouse is local")
+
+    def _beside(self, path: Path) -> Path:
+        """A file to try in place of one that does not exist yet, and that a check must not leave behind."""
+        try:
+            folder = tempfile.TemporaryDirectory(prefix=".check-", dir=path.parent)
+        except OSError as error:
+            raise ConfigError(f"The local warehouse {path} cannot be made: {error.strerror}.") from None
+        return Path(self._undo.enter_context(folder), path.name)

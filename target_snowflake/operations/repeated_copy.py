@@ -1,0 +1,36 @@
+"""Finding out whether Snowflake loads a file again after its COPY was rolled back, as the retry of an append needs."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from target_snowflake import sql_types
+from target_snowflake.config import Config
+from target_snowflake.files.csv import Csv
+from target_snowflake.identifiers import TableName
+from target_snowflake.operations.round_trip import scratch_name
+from target_snowflake.schema.tables import Column
+from target_snowflake.stages import open_stage
+from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.sql import ddl, inspection, transactions
+from target_snowflake.warehouse.sql.copy import copy_into
+
+_COLUMNS = [Column("ID", sql_types.INTEGER)]
+
+
+def rows_after_repeated_copy(config: Config, session: Session, schema: str) -> int:
+    """Copy a file of one row, roll back, copy it again, and count the table's rows."""
+    name = scratch_name()
+    table = TableName(schema, name)
+    session.execute(ddl.create_work_table(table, _COLUMNS))
+    with tempfile.TemporaryDirectory() as folder, closing(open_stage(config, session, name)) as stage:
+        file = Path(folder, f"{name}.csv")
+        file.write_bytes(b"1\n")
+        for ending in (inspection.ROLLBACK, transactions.COMMIT):
+            staged = stage.offer(session, schema, [file])
+            session.execute(transactions.BEGIN)
+            try:
+                session.execute(copy_into(table, _COLUMNS, staged, Csv(is_gzipped=False), inline=True))
+            finally:
+                session.execute(ending)
+    return len(session.execute(inspection.select_all(table, ["ID"])))
