@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 LOCK_TIMEOUT, NO_PRIVILEGE, MASTER_TOKEN_EXPIRED = 625, 3001, 390114
+WEB_PAGE = b"<!DOCTYPE html><html><body><h1>Blocked</h1><hr>Ask your administrator.</body></html>"
 _PATIENCE_SECONDS = 60
 
 
 class Request(NamedTuple):
     kind: str
-    """Snowflake: login, query, upload, renew, logout or other. S3: the HTTP method."""
+    """Snowflake: login, query, poll, chunk, upload, heartbeat, renew, logout or other. S3: the HTTP method."""
     text: str = ""
     """A query's SQL, or an S3 request's path and query."""
     session: int | None = None
@@ -31,6 +32,8 @@ class Fault:
     """Close the connection without a reply."""
     status: int | None = None
     """Reply with this HTTP status."""
+    html: bool = False
+    """Reply with a web page, as a proxy or a gateway does. Its status is 200 unless `status` gives another."""
     code: int | None = None
     """Snowflake only: reply with this error number. That is also how a login is refused."""
     message: str = "An injected fault."
@@ -38,6 +41,10 @@ class Fault:
     """Snowflake only: the driver has to renew its token, and the session lives on."""
     kill_session: bool = False
     """Snowflake only: the session ends, with its transaction and its temporary objects."""
+    polled: bool = False
+    """Snowflake only: say that the query is still running, so that the driver has to poll for its result."""
+    chunked: bool = False
+    """Snowflake only: put the query's rows in a chunk, which the driver has to download."""
 
 
 NO_FAULT = Fault()

@@ -18,7 +18,7 @@ from werkzeug.wrappers import Response
 
 from target_snowflake.errors import WarehouseError
 from target_snowflake.local.storage import StoredFile
-from tests.support.faults import Faults, Request
+from tests.support.faults import WEB_PAGE, Faults, Request
 
 ACCESS_DENIED, CANNOT_DECRYPT = 100089, 100065
 _OWN_KEY = "test-server"
@@ -60,7 +60,7 @@ class S3Server:
         request = Request(http.method, http.full_path.removesuffix("?"))
         self.requests.append(request)
         fault = self.faults.choose(request)
-        if fault.after or not (fault.drop or fault.status):
+        if fault.after or not (fault.drop or fault.status or fault.html):
             self._stopping.wait(0 if fault.after else fault.delay)
             response = Response.from_app(self._moto, environ, buffered=True)
             self._stopping.wait(fault.delay if fault.after else 0)
@@ -73,6 +73,8 @@ class S3Server:
             with suppress(OSError):
                 environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
             response = Response()
+        elif fault.html:
+            response = Response(WEB_PAGE, fault.status or 200, mimetype="text/html")
         elif fault.status:
             code = _ERROR_CODES.get(fault.status, "InternalError")
             response = Response(f"<Error><Code>{code}</Code><Message>{fault.message}</Message></Error>", fault.status)

@@ -87,12 +87,17 @@ class Account:
         role, warehouse, schema = (_name(parameters.get(key)) for key in ("roleName", "warehouse", "schemaName"))
         login = Login((data.get("LOGIN_NAME") or "TESTER").upper(), role or "PUBLIC", warehouse, schema or "PUBLIC")
         number = next(self._session_ids)
-        tag = (data.get("SESSION_PARAMETERS") or {}).get("QUERY_TAG")
-        self.sessions[number] = _Session(self._warehouse.connect(login), self._free, tag)
+        settings = data.get("SESSION_PARAMETERS") or {}
+        self.sessions[number] = _Session(
+            self._warehouse.connect(login, settings), self._free, settings.get("QUERY_TAG")
+        )
         return replies.logged_in(number, self._new_token(number), self._database, login)
 
     def renew(self, number):
         return replies.renewed(number, self._new_token(number)) if number in self.sessions else _session_gone()
+
+    def heartbeat(self, number):
+        return replies.success() if number in self.sessions else _session_gone()
 
     def expire_token(self, number):
         if session := self.sessions.get(number):

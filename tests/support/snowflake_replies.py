@@ -1,5 +1,6 @@
 """The JSON that Snowflake's driver expects in answer to its requests."""
 
+import json
 import uuid
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -71,6 +72,19 @@ def rows(verb, result):
     )
 
 
+def in_progress(result_path):
+    data = {"queryId": result_path.split("/")[2], "getResultUrl": result_path, "queryAbortsAfterSecs": 300}
+    return {"success": True, "code": "333333", "message": "Query execution in progress.", "data": data}
+
+
+def split_off_chunk(reply, url):
+    """The reply with a link in place of its rows, and what the link leads to: the rows without enclosing brackets."""
+    rowset = reply["data"]["rowset"]
+    content = json.dumps(rowset)[1:-1].encode()
+    chunk = {"url": url, "rowCount": len(rowset), "uncompressedSize": len(content), "compressedSize": len(content)}
+    return success(reply["data"] | {"rowset": [], "chunks": [chunk], "chunkHeaders": {}}), content
+
+
 def upload_instructions(upload, url):
     """Of the clouds, only GCS lets a server say where a file goes with a plain HTTP URL."""
     return success(
@@ -87,8 +101,9 @@ def upload_instructions(upload, url):
                 "locationType": "GCS",
                 "location": "stage/",
                 "region": "local",
-                "creds": {},
-                "endPoint": None,
+                # Without a token, driver 4 would send the PUT again for each file, to be given that file's URL.
+                "creds": {"GCS_ACCESS_TOKEN": "storage-token"},
+                "endPoint": url.partition("/upload/")[0],
                 "isClientSideEncrypted": False,
                 "presignedUrl": url,
             },
@@ -100,7 +115,8 @@ def _column(name, sql_type):
     described = describe_type(sql_type, nullable=True)
     described.pop("fixed", None)
     # Offsets are not kept, so every instant is sent as TIMESTAMP_LTZ.
-    return described | {"name": name, "type": described["type"].lower().replace("_tz", "_ltz")}
+    sizes = dict.fromkeys(("length", "byteLength", "precision", "scale"))
+    return sizes | described | {"name": name, "type": described["type"].lower().replace("_tz", "_ltz")}
 
 
 def _cell(value):
@@ -110,7 +126,7 @@ def _cell(value):
         case bool():
             return str(int(value))
         case bytes():
-            return value.hex()
+            return value.hex().upper()
         case datetime():
             return _seconds(value.replace(tzinfo=None) - _EPOCH)
         case date():

@@ -3,9 +3,11 @@
 import gzip
 import json
 import re
+import ssl
 import sys
 import tempfile
 import threading
+import uuid
 from contextlib import ExitStack
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from target_snowflake.local import LocalWarehouse
 from tests.support import snowflake_replies as replies
-from tests.support.faults import Faults, Request
+from tests.support.faults import WEB_PAGE, Faults, Request
 from tests.support.free_warehouse import CostModel
 from tests.support.snowflake_account import Account
 
@@ -22,8 +24,11 @@ from tests.support.snowflake_account import Account
 class SnowflakeServer:
     """Any user, password, role and warehouse is accepted, and every login lands in the one database."""
 
-    def __init__(self, *, database="LOCAL", s3=None, free=False, costs=None, **warehouse_options):
+    def __init__(self, *, database="LOCAL", s3=None, free=False, costs=None, tls=None, **warehouse_options):
+        """`tls` is an `ssl.SSLContext` with the server's certificate. Without one, it speaks plain HTTP."""
         self.faults = Faults()
+        self._held_replies = {}
+        """By path, the results that wait for a poll and the chunks that wait for a download."""
         self._late_requests = []
         self._stopping = threading.Event()
         self._resources = ExitStack()
@@ -38,10 +43,12 @@ class SnowflakeServer:
             )
         )
         self._http = self._resources.enter_context(_HttpServer(("127.0.0.1", 0), partial(_Handler, self)))
-        self.address = {"host": "127.0.0.1", "port": self._http.server_port, "protocol": "http"}
-        url = "{protocol}://{host}:{port}".format(**self.address)
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True, do_handshake_on_connect=False)
+        self.address = {"host": "127.0.0.1", "port": self._http.server_port, "protocol": "https" if tls else "http"}
+        self._url = "{protocol}://{host}:{port}".format(**self.address)
         self._account = Account(
-            self.warehouse, database, url, free=free, costs=costs or CostModel(), stopping=self._stopping
+            self.warehouse, database, self._url, free=free, costs=costs or CostModel(), stopping=self._stopping
         )
         self.logins, self.statements = self._account.logins, self._account.statements
         self.uploads, self.usage = self._account.uploads, self._account.usage
@@ -71,7 +78,7 @@ class SnowflakeServer:
             self._account.end_session(number)
 
     def answer(self, target, authorization, content):
-        """The HTTP status and JSON of the reply, or None to drop the connection."""
+        """The HTTP status of the reply and its JSON or bytes, or None to drop the connection."""
         request, carry_out = self._route(target, authorization, content)
         fault = self.faults.choose(request)
         reply = carry_out() if fault.after else None
@@ -84,11 +91,18 @@ class SnowflakeServer:
             self._account.end_session(request.session)
         if fault.drop:
             return None
-        if fault.status:
-            return fault.status, None
+        if fault.status or fault.html:
+            return fault.status or 200, WEB_PAGE if fault.html else None
         if fault.code:
             return 200, replies.failure(fault.code, fault.message)
-        return 200, reply if fault.after else carry_out()
+        reply = reply if fault.after else carry_out()
+        if fault.chunked and reply["data"].get("rowset"):
+            path = f"/chunks/{uuid.uuid4()}"
+            reply, self._held_replies[path] = replies.split_off_chunk(reply, f"{self._url}{path}?signature=signed")
+        if fault.polled:
+            path = f"/queries/{uuid.uuid4()}/result"
+            reply, self._held_replies[path] = replies.in_progress(path), reply
+        return 200, reply
 
     def _route(self, target, authorization, content):
         url, account = urlsplit(target), self._account
@@ -104,6 +118,11 @@ class SnowflakeServer:
             body = json.loads(content)
             query = partial(account.query, session, token and token[1], parameters.get("requestId"), body)
             return Request("query", body["sqlText"], session), query
+        if url.path in self._held_replies:
+            kind = "chunk" if url.path.startswith("/chunks/") else "poll"
+            return Request(kind, "", session), partial(self._held_replies.get, url.path)
+        if url.path.endswith("/heartbeat"):
+            return Request("heartbeat", "", session), partial(account.heartbeat, session)
         if url.path.endswith("/token-request"):
             return Request("renew", "", session), partial(account.renew, session)
         if parameters.get("delete") == "true":
@@ -115,8 +134,8 @@ class _HttpServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def handle_error(self, request, client_address):
-        # Tests kill their clients.
-        if not isinstance(sys.exception(), ConnectionError):
+        # Tests kill their clients, and have them refuse certificates.
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
@@ -134,9 +153,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, reply = answer
-        content = json.dumps(reply).encode() if reply else b""
+        content = json.dumps(reply).encode() if isinstance(reply, dict) else reply or b""
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/html" if content == WEB_PAGE else "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

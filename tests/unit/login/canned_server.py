@@ -21,7 +21,8 @@ class Request(NamedTuple):
 
 class CannedServer(ThreadingHTTPServer):
     def __init__(self, replies):
-        """`replies` maps a part of a request line to JSON, to (status, body), to DROP or to HANG."""
+        """`replies` maps a part of a request line to JSON, to (status, body), to DROP, to HANG, or to a function of
+        the request that returns one of these."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies = replies
         self.requests = []
@@ -48,8 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.requests.append(Request(self.requestline, headers, body))
+        self.server.requests.append(request := Request(self.requestline, headers, body))
         reply = next((reply for part, reply in self.server.replies.items() if part in self.requestline), (200, ""))
+        reply = reply(request) if callable(reply) else reply
         if reply == HANG:
             self.server.hanging.set()
             self.server.released.wait()
