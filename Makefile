@@ -3,6 +3,8 @@ PYTHON ?= python3
 TAP_POSTGRES_PYTHON ?= python3.9
 BIN := .venv/bin
 DEMO := demo.duckdb
+# This folder holds only driver 4 and what it adds, and hides the driver 5 of .venv from a command.
+ON_DRIVER_4 := PYTHONPATH=$(CURDIR)/.venvs/driver4
 
 .PHONY: demo test lint test-e2e bench soak fuzz limits docs bytecode
 
@@ -11,8 +13,9 @@ demo: .venv/installed .venvs/tap/installed
 	.venvs/tap/bin/python examples/tap/tap_bookshop.py | $(BIN)/target-snowflake --local $(DEMO)
 	$(BIN)/target-snowflake sql --local $(DEMO) 'SELECT * FROM books ORDER BY id'
 
-test: lint bytecode .venvs/tap/installed
+test: lint bytecode .venvs/tap/installed .venvs/driver4/installed
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(ON_DRIVER_4) $(BIN)/pytest -q -n auto --maxprocesses 4 -m both_drivers
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -20,7 +23,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-e2e: .venv/installed .venvs/meltano/installed .venvs/tap-postgres/installed
+test-e2e: .venv/installed .venvs/meltano/installed .venvs/tap-postgres/installed .venvs/dbt/installed
 	tests/e2e/install-postgres.sh
 	$(BIN)/pytest -q tests/e2e
 
@@ -41,6 +44,17 @@ bytecode: .venv/installed
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements-dev.txt -e '.[local]'
+	touch $@
+
+.venvs/driver4/installed: tests/requirements-driver4.txt | .venv/installed
+	rm -rf $(@D)
+	$(BIN)/pip install -q --no-deps --target $(@D) -r $<
+	touch $@
+
+# One environment for both, as a user of `load()` would have. pip fails here if their requirements conflict.
+.venvs/dbt/installed: tests/e2e/requirements-dbt.txt pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install -q -r $< -e '.[local]'
 	touch $@
 
 # Taps and Meltano pin libraries that the target also uses, so each has an environment of its own.

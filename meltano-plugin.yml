@@ -30,7 +30,7 @@ settings:
   description: "The role to load as, if not the user's default."
 - name: authenticator
   kind: string
-  description: "The form of login. Without it, the credentials given decide. One of externalbrowser, workload_identity, oauth_client_credentials, snowflake_jwt, oauth, programmatic_access_token, snowflake."
+  description: "The form of login, as the Snowflake driver names it, or an Okta URL. Without it, the credentials decide."
 - name: private_key
   kind: string
   description: "The user's private key: the path of a key file, PEM text, or base64."
@@ -45,6 +45,10 @@ settings:
   kind: string
   description: "The user's password."
   sensitive: true
+- name: passcode
+  kind: string
+  description: "A one-time code, for the authenticator `username_password_mfa`."
+  sensitive: true
 - name: token
   kind: string
   description: "A programmatic access token, or the token that `authenticator` needs."
@@ -58,7 +62,7 @@ settings:
   sensitive: true
 - name: oauth_client_id
   kind: string
-  description: "The client that asks for an OAuth token with its own credentials."
+  description: "The client that asks for an OAuth token."
 - name: oauth_client_secret
   kind: string
   description: "That client's secret."
@@ -66,6 +70,12 @@ settings:
 - name: oauth_token_request_url
   kind: string
   description: "The identity provider's token endpoint."
+- name: oauth_authorization_url
+  kind: string
+  description: "The identity provider's sign-on page, for the authenticator `oauth_authorization_code`."
+- name: oauth_redirect_uri
+  kind: string
+  description: "The loopback address to which that page sends the browser back."
 - name: oauth_scope
   kind: string
   description: "The scopes to ask for, separated by spaces."

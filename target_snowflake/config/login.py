@@ -2,21 +2,49 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
+from urllib.parse import urlsplit
 
 from target_snowflake.config.declaration import setting
 from target_snowflake.config.secret import Secret
 from target_snowflake.config.values import BOOLEAN, IDENTIFIER, PATH, SECRET, TEXT, integer, one_of
 
-Authenticator = Literal[
+_AUTHENTICATORS = (
     "externalbrowser",
     "workload_identity",
     "oauth_client_credentials",
+    "oauth_authorization_code",
     "snowflake_jwt",
     "oauth",
     "programmatic_access_token",
+    "username_password_mfa",
     "snowflake",
-]
+)
+_SYNONYMS = {
+    "snowflake_password": "snowflake",
+    # An external session is shared and skips the login, but each of ours needs its own transaction and parameters.
+    "pat_with_external_session": "programmatic_access_token",
+}
+
+
+def read_authenticator(value: object) -> str:
+    """One of the driver's names for a form of login, in lower case, or the URL of an Okta organization."""
+    text = str(value).strip()
+    if is_okta(text):
+        return urlsplit(text).geturl()
+    name = _SYNONYMS.get(text.lower(), text.lower())
+    if name not in _AUTHENTICATORS:
+        raise ValueError(f"must be one of {', '.join(_AUTHENTICATORS)}, or an Okta URL that starts with https://")
+    return name
+
+
+def is_okta(authenticator: str) -> bool:
+    return authenticator.lower().startswith("https://")
+
+
+def is_interactive(authenticator: str | None) -> bool:
+    """Whether a person may have to confirm the login."""
+    return authenticator in ("externalbrowser", "oauth_authorization_code", "username_password_mfa")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +54,9 @@ class LoginSettings:
     user: str | None = setting(TEXT, "The user to log in as.")
     warehouse: str | None = setting(IDENTIFIER, "The warehouse that runs the loads, if not the user's default.")
     role: str | None = setting(IDENTIFIER, "The role to load as, if not the user's default.")
-    authenticator: Authenticator | None = setting(
-        one_of(*get_args(Authenticator)), "The form of login. Without it, the credentials given decide."
+    authenticator: str | None = setting(
+        TEXT._replace(read=read_authenticator),
+        "The form of login, as the Snowflake driver names it, or an Okta URL. Without it, the credentials decide.",
     )
     private_key: Secret | None = setting(
         SECRET,
@@ -38,12 +67,17 @@ class LoginSettings:
         SECRET, "The passphrase of an encrypted private key.", aliases=("private_key_password", "private_key_file_pwd")
     )
     password: Secret | None = setting(SECRET, "The user's password.")
+    passcode: Secret | None = setting(SECRET, "A one-time code, for the authenticator `username_password_mfa`.")
     token: Secret | None = setting(SECRET, "A programmatic access token, or the token that `authenticator` needs.")
     token_file_path: Path | None = setting(PATH, "A file that holds `token`. It is read again at each login.")
     oauth_access_token: Secret | None = setting(SECRET, "An OAuth access token.")
-    oauth_client_id: str | None = setting(TEXT, "The client that asks for an OAuth token with its own credentials.")
+    oauth_client_id: str | None = setting(TEXT, "The client that asks for an OAuth token.")
     oauth_client_secret: Secret | None = setting(SECRET, "That client's secret.")
     oauth_token_request_url: str | None = setting(TEXT, "The identity provider's token endpoint.")
+    oauth_authorization_url: str | None = setting(
+        TEXT, "The identity provider's sign-on page, for the authenticator `oauth_authorization_code`."
+    )
+    oauth_redirect_uri: str | None = setting(TEXT, "The loopback address to which that page sends the browser back.")
     oauth_scope: str | None = setting(TEXT, "The scopes to ask for, separated by spaces.")
     workload_identity_provider: str | None = setting(
         one_of("AWS", "AZURE", "GCP", "OIDC"), "Log in with the identity that this platform gives the process."
@@ -64,9 +98,9 @@ class LoginSettings:
         return bool(self.account or self.connection_name)
 
     @property
-    def login_form(self) -> Authenticator | None:
+    def login_form(self) -> str | None:
         """The authenticator that is asked for, or else the one that the strongest credential implies."""
-        credentials: dict[Authenticator, object] = {
+        credentials: dict[str, object] = {
             "externalbrowser": self.use_browser_authentication,
             "workload_identity": self.workload_identity_provider,
             "oauth_client_credentials": self.oauth_client_id,

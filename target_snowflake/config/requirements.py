@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, Mapping, Set
 from ipaddress import ip_address
 
 from target_snowflake.config.config import Config
-from target_snowflake.config.login import Authenticator
+from target_snowflake.config.login import is_okta
 
 # For each form of login, what it needs. Any one name of an inner tuple will do.
-_LOGIN_NEEDS: Mapping[Authenticator, tuple[tuple[str, ...], ...]] = {
+_LOGIN_NEEDS: Mapping[str, tuple[tuple[str, ...], ...]] = {
     "externalbrowser": (("user",),),
     "workload_identity": (("workload_identity_provider",),),
     "oauth_client_credentials": (("oauth_client_id",), ("oauth_client_secret",), ("oauth_token_request_url",)),
+    "oauth_authorization_code": (("user",),),
     "snowflake_jwt": (("user",), ("private_key",)),
     "oauth": (("oauth_access_token", "token", "token_file_path"),),
     "programmatic_access_token": (("user",), ("token", "token_file_path")),
+    "username_password_mfa": (("user",), ("password",)),
     "snowflake": (("user",), ("password",)),
 }
 
@@ -41,7 +43,7 @@ def _login_faults(config: Config, has: _Has, unreadable: Set[str]) -> Iterator[s
     if not has("account"):
         yield "account is required; to try a tap without one, use --local FILE"
     if form := config.login_form:
-        for choices in _LOGIN_NEEDS[form]:
+        for choices in _LOGIN_NEEDS["snowflake" if is_okta(form) else form]:
             if not any(map(has, choices)):
                 yield f"{' or '.join(choices)} is required to log in with the authenticator {form}"
     elif not unreadable & {"authenticator", "password", "private_key", "token", "workload_identity_provider"}:

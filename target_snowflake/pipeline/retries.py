@@ -1,4 +1,4 @@
-"""How often, and how patiently, work is tried again. Which faults deserve that is for `WarehouseError.transient`."""
+"""Retries with growing pauses, for errors that are marked as transient."""
 
 import logging
 import random
@@ -21,7 +21,7 @@ def with_retries(work: Callable[[], T], stopping: threading.Event) -> T:
         except WarehouseError as error:
             if not error.transient or stopping.is_set():
                 raise
-            logger.warning("Trying again after a passing fault: %s", error)
+            logger.warning("Trying again after a transient error: %s", error)
         # Jitter keeps loaders that failed together from returning together.
         if stopping.wait(pause * random.uniform(0.5, 1)):
             raise StoppedError

@@ -1,4 +1,4 @@
-"""Network calls that a silent server cannot use to hold up their caller, or the exit."""
+"""Runs network calls on daemon threads, so that a server that never answers blocks neither the caller nor the exit."""
 
 import queue
 import threading
@@ -8,11 +8,13 @@ from typing import TypeVar
 
 _Result = TypeVar("_Result")
 
+THREAD_NAME = "target-snowflake"
+
 
 def in_background(action: Callable[[], _Result]) -> Future[_Result]:
     """Like an executor's `submit`, but on a thread that the interpreter does not wait for."""
     outcome: Future[_Result] = Future()
-    threading.Thread(target=_fulfil, args=(outcome, action), daemon=True).start()
+    threading.Thread(target=_fulfil, args=(outcome, action), name=THREAD_NAME, daemon=True).start()
     return outcome
 
 
@@ -40,7 +42,7 @@ class BackgroundPool:
         return outcome
 
     def close(self, seconds: float) -> None:
-        """Cancel the actions that have not started."""
+        """Cancel the actions that have not started, and wait up to `seconds` for the others."""
         self._is_closed = True
         for _ in self._threads:
             self._calls.put(None)

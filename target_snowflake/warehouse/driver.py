@@ -1,20 +1,24 @@
-"""Sessions on a real Snowflake account. No other module touches the driver, which is slow to import.
+"""Sessions on a real Snowflake account. The driver is slow to import, so that waits until the first login.
 
 A thread inside the driver can be neither interrupted nor given a signal, so each call runs in the background.
 """
 
 import os
+import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from target_snowflake.config import Config, Secret
-from target_snowflake.errors import WarehouseError
+from target_snowflake.config.login import is_interactive
+from target_snowflake.errors import TargetError, WarehouseError
 from target_snowflake.sql_types import Kind, SqlType
 from target_snowflake.warehouse.background import attempt_within, in_background
-from target_snowflake.warehouse.faults import DriverFault, explain
-from target_snowflake.warehouse.login import login_arguments
+from target_snowflake.warehouse.driver_versions import Arguments, DriverVersion, installed_version
+from target_snowflake.warehouse.faults import Step, explain, read_fault
+from target_snowflake.warehouse.login import OPT_OUT_ERROR_LOGGING, login_arguments
+from target_snowflake.warehouse.outages import wait_unless_unreachable
 from target_snowflake.warehouse.session import Row, Session
 
 if TYPE_CHECKING:
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
 
 _MAX_TAG_LENGTH = 2000
 _LOGOUT_SECONDS = 1.0
+_UNANSWERED_PROMPT_SECONDS = 55.0
 # By the driver's type code.
 _KINDS = {5: Kind.VARIANT, 9: Kind.OBJECT, 10: Kind.ARRAY}
 
@@ -32,22 +37,63 @@ class _Grid(NamedTuple):
 
 
 def connect(config: Config) -> Session:
-    """Log in, or raise WarehouseError; or ConfigError, if the private key cannot be read."""
+    """Log in, or raise WarehouseError; or ConfigError, if a key or a token cannot be read."""
     # The driver would ask every cloud's metadata address where it runs. Workload identity does not depend on that.
     os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+    version = installed_version()
+    secrets = [value for value in vars(config).values() if isinstance(value, Secret)]
+    return _DriverSession(in_background(lambda: _log_in(config, version, secrets)).result(), version, secrets)
+
+
+def _log_in(config: Config, version: DriverVersion, secrets: list[Secret]) -> "Connection":
+    with _explaining_faults(Step.LOGIN, secrets):
+        arguments = login_arguments(config, _authenticator_in_connections_file(config.connection_name))
+    try:
+        return _open_connection(arguments, version, secrets)
+    except WarehouseError as error:
+        if OPT_OUT_ERROR_LOGGING not in str(error).upper():
+            raise
+    # An account that does not know the parameter has no tables that log errors either.
+    del arguments["session_parameters"][OPT_OUT_ERROR_LOGGING]
+    return _open_connection(arguments, version, secrets)
+
+
+def _authenticator_in_connections_file(connection_name: str | None) -> str | None:
+    from snowflake.connector.config_manager import CONFIG_MANAGER
+
+    if connection_name is None:
+        return None
+    CONFIG_MANAGER.read_config()
+    entries: Any = CONFIG_MANAGER["connections"]
+    return str(entries.get(connection_name, {}).get("authenticator", "")) or None
+
+
+def _open_connection(arguments: Arguments, version: DriverVersion, secrets: list[Secret]) -> "Connection":
     import snowflake.connector
 
-    secrets = [value for value in vars(config).values() if isinstance(value, Secret)]
-    arguments = login_arguments(config)
-    with _explaining_faults(secrets):
-        return _DriverSession(in_background(lambda: snowflake.connector.connect(**arguments)).result(), secrets)
+    def open_connection() -> "Connection":
+        with _explaining_faults(Step.LOGIN, secrets):
+            return snowflake.connector.connect(**version.adapt(arguments))
+
+    if not is_interactive(arguments.get("authenticator")):
+        return open_connection()
+    with version.prompting():
+        started = time.monotonic()
+        try:
+            return open_connection()
+        except WarehouseError as error:
+            # A prompt that nobody answers ends like a network timeout, and each retry would prompt again.
+            error.transient &= time.monotonic() - started < _UNANSWERED_PROMPT_SECONDS
+            raise
 
 
 class _DriverSession:
-    def __init__(self, connection: "Connection", secrets: list[Secret]) -> None:
+    def __init__(self, connection: "Connection", version: DriverVersion, secrets: list[Secret]) -> None:
         self._connection = connection
         self._id = connection.session_id
+        self._version = version
         self._secrets = secrets
+        self._has_uploaded = False
         self._closed: Future[Any] = Future()
 
     def execute(self, sql: str, *, tag: str | None = None) -> list[Row]:
@@ -58,8 +104,8 @@ class _DriverSession:
     def run(self, sql: str, tag: str | None = None) -> _Grid:
         if not self._closed.done():
             grid = in_background(lambda: self._fetch(sql, tag))
-            wait([grid, self._closed], return_when=FIRST_COMPLETED)
-            if grid.done():
+            wait_unless_unreachable([grid, self._closed], self._connection.is_valid)
+            if grid.done() and not (self._closed.done() and grid.exception()):
                 return grid.result()
         raise WarehouseError("The session was closed before the statement could end.")
 
@@ -71,20 +117,25 @@ class _DriverSession:
         return self._id
 
     def _fetch(self, sql: str, tag: str | None) -> _Grid:
-        parameters = {"QUERY_TAG": tag[:_MAX_TAG_LENGTH]} if tag else None
-        with _explaining_faults(self._secrets), self._connection.cursor() as cursor:
+        options: dict[str, Any] = {}
+        if tag:
+            options[self._version.statement_parameters] = {"QUERY_TAG": tag[:_MAX_TAG_LENGTH]}
+        step = Step.AFTER_UPLOAD if self._has_uploaded else Step.STATEMENT
+        self._has_uploaded |= sql.startswith("PUT ")
+        with _explaining_faults(step, self._secrets), self._connection.cursor() as cursor:
             # Given no values to bind, the driver leaves a % alone.
-            rows = cursor.execute(sql, statement_parameters=parameters).fetchall()
+            rows = cursor.execute(sql, **options).fetchall()
             kinds = [(column.name, _KINDS.get(column.type_code, Kind.OTHER)) for column in cursor.description or ()]
             return _Grid([(name, SqlType(kind)) for name, kind in kinds], rows)
 
 
 @contextmanager
-def _explaining_faults(secrets: list[Secret]) -> Iterator[None]:
-    from snowflake.connector import Error
-
+def _explaining_faults(step: Step, secrets: list[Secret]) -> Iterator[None]:
     try:
         yield
-    except Error as error:
-        # Not chained: a traceback would show the driver's message as it came.
-        raise explain(DriverFault(error.errno, error.raw_msg, error.sqlstate, error.sfqid), secrets) from None
+    except (TargetError, MemoryError):
+        raise
+    # Driver 4 lets the exceptions of its HTTP client and its JSON parser through.
+    except Exception as error:
+        # It is not chained, because a traceback would show the driver's message as it came.
+        raise explain(read_fault(error), step, secrets) from None

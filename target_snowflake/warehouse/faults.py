@@ -1,22 +1,21 @@
-"""What the driver's errors mean: whether to try again, what to change, and what is safe to repeat."""
+"""What the driver's errors mean: whether to try again, what to change, and what is safe to repeat.
+
+An error that Snowflake sent is known by Snowflake's number. Any other is known by its class, as PEP 249 names them, and
+failing that by its words. The driver's own numbers are private, differ between versions, and overlap with Snowflake's.
+"""
 
 import re
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from target_snowflake.config import Secret
 from target_snowflake.errors import WarehouseError
 from target_snowflake.warehouse.session import DOES_NOT_EXIST
 
-# The driver's own numbers. It gives the last to every failed login that Snowflake did not number.
-_NETWORK_FAILED = 4
-_NO_SUCH_CONNECTION = 7
-_TIMED_OUT = 14
-_COULD_NOT_LOG_IN = 250001
-
+# Snowflake's numbers for logins and sessions, which come with no query ID.
+_ABOUT_SESSIONS = range(390_000, 400_000)
 _TRANSIENT = {
-    _NETWORK_FAILED,  # also throttling and HTTP 5xx, once the driver's own attempts are spent
-    _TIMED_OUT,
     625,  # a lock was not granted: it timed out, or too many statements were waiting
     390111,  # the session is gone
     390112,  # the session's token has expired
@@ -25,11 +24,25 @@ _TRANSIENT = {
     390115,  # or is invalid
 }
 _BROKEN_EXCHANGE = re.compile(
-    r"HTTP request failed|Failed to refresh session|end of file before|connection reset|timed out$", re.IGNORECASE
+    r"HTTP request failed|Invalid Snowflake response|Could not connect|request failed \d+ times|HTTP (403|5\d\d)"
+    r"|Service is unavailable|end of file before|connection reset|timed out$",
+    re.IGNORECASE,
 )
+_BAD_CERTIFICATE = re.compile(
+    r"invalid peer certificate|certificate.verify.failed|CA certificate bundle", re.IGNORECASE
+)
+_PROXY_WANTS_LOGIN = re.compile(r"\b407 Proxy|proxy auth\w+ required", re.IGNORECASE)
+_NO_SUCH_ADDRESS = re.compile(r"\b404 Not Found")
+_MISSING_FILE = re.compile(r"Remote file .* was not found", re.DOTALL)
 
 _CHECK_ADDRESS = "Check account, which looks like myorg-myaccount, and host and port if they are set."
 _CHECK_NETWORK = "Check the network, and any proxy, between this machine and Snowflake."
+_CHECK_LOGIN = "Check account, authenticator and the credentials, and with connection_name its entry."
+_TRUST_THE_AUTHORITY = (
+    "The server's certificate was refused. If a proxy or a private certificate authority signs it, set "
+    "REQUESTS_CA_BUNDLE to a PEM file that holds that authority's certificate. "
+    "Otherwise check host, and this machine's clock."
+)
 _CHECK_OAUTH_TOKEN = "Give a fresh oauth_access_token, issued for this user and role."
 _CHECK_STAGE_ACCESS = "Check that the stage's storage integration or credentials may list and read s3_bucket."
 _CHECK_STAGE_URL = "Check that the stage's URL leads to s3_bucket and s3_key_prefix."
@@ -37,9 +50,6 @@ _USE_A_KEY = "A password needs a second factor, which a loader cannot give. Set 
 _ALLOW_ADDRESS = "A network policy bars this machine. Have its address allowed, or set host to a private link."
 # None of these messages quotes data, though Snowflake gives many of them the SQLSTATE of bad data.
 _ADVICE = {
-    _NETWORK_FAILED: _CHECK_NETWORK,
-    _NO_SUCH_CONNECTION: "Check connection_name, and that its entry in connections.toml is complete.",
-    _TIMED_OUT: _CHECK_NETWORK,
     606: "Set warehouse to one on which the role has USAGE, and that resumes by itself.",
     630: "Raise STATEMENT_TIMEOUT_IN_SECONDS, lower batch_size_rows, or set warehouse to a larger one.",
     DOES_NOT_EXIST: "If it exists, grant the role a privilege on it, or set role to one that has.",
@@ -74,11 +84,15 @@ _ADVICE_BY_WORDS = {
     "Failed to decrypt": "client_side_encryption_master_key must equal the stage's MASTER_KEY.",
     "Remote file": _CHECK_STAGE_URL,
 }
-# Where the identity provider failed, and not Snowflake, only the words tell.
+# Logins that fail before Snowflake has judged them, by a pattern in the driver's message.
 _LOGIN_ADVICE = {
+    "connection_name|config files|configuration|toml": (
+        "Check connection_name, that its entry in connections.toml is complete, and that only you can write that file."
+    ),
+    "okta": "Check user, password and the Okta URL in authenticator.",
     "workload identity": "Check workload_identity_provider, and that this process has an identity there.",
-    "external browser": "Finish signing on in the browser; or, where nobody is at one, set private_key instead.",
-    "oauth": "Check oauth_client_id, oauth_client_secret, oauth_scope and oauth_token_request_url.",
+    "oauth|idp authentication": "Check oauth_client_id, oauth_client_secret, oauth_scope and oauth_token_request_url.",
+    "browser|EOFError": "Finish signing on in the browser; or, where nobody is at one, set private_key instead.",
 }
 
 # Snowflake's messages in this range quote the value or the row at fault, in no form that could be cut out safely.
@@ -99,43 +113,100 @@ _DATA_FAULTS = {
     100090: "several rows have the same key",
 }
 _COLUMN_AT_FAULT = re.compile(r'\n\s*Row \d+[^\n]*, column "[^\n]*"\[("[^\n]*"):\d+\]')
-_URL_QUERY = re.compile(r"(https?://[^\s?]+)\?\S+")
+# A URL's query may be a signature, and its user a proxy's password. A storage error's XML repeats what was signed.
+_SECRET_PARTS = re.compile(r"\?[\w-]+=\S+|(?<=://)[^\s/]+@|(?<=</Message>).*", re.DOTALL)
+# The driver quotes a value that it cannot convert. Driver 5 uses the same words when a download has failed.
+_UNREADABLE_VALUE = re.compile(r"^(?!.*(HTTP status|get chunk data)).*Failed to (convert|read batches).*", re.DOTALL)
+_MAX_LENGTH = 600
+
+
+class Step(Enum):
+    LOGIN = auto()
+    STATEMENT = auto()
+    AFTER_UPLOAD = auto()
+    """A statement of a session that has PUT files."""
 
 
 class DriverFault(NamedTuple):
-    code: int
     message: str
+    code: int | None = None
+    """Snowflake's error number, if the error is Snowflake's."""
     sql_state: str | None = None
     query_id: str | None = None
+    is_refusal: bool = False
+    """Whether Snowflake or the driver understood the request and would not do it, as opposed to a failed exchange."""
 
 
-def explain(fault: DriverFault, secrets: Iterable[Secret]) -> WarehouseError:
+def read_fault(error: Exception) -> DriverFault:
+    from snowflake.connector import errors
+
+    if not isinstance(error, errors.Error):
+        # The messages of other exceptions may quote the reply that they are about.
+        return DriverFault(str(error) if isinstance(error, OSError) else f"Unexpected {type(error).__name__}")
+    refusals = (errors.ProgrammingError, errors.IntegrityError, errors.DataError, errors.NotSupportedError)
+    is_refusal = isinstance(error, refusals)
+    # Snowflake's errors have both a query ID and a SQLSTATE. Some of the driver's have one, but are no refusals.
+    marks = [bool(error.sfqid), error.sqlstate not in (None, "n/a")]
+    is_from_snowflake = error.errno in _ABOUT_SESSIONS or (error.errno > 0 and (any if is_refusal else all)(marks))
+    message = _UNREADABLE_VALUE.sub("The result cannot be read", f"{error.raw_msg}{_network_cause(error)}")
+    return DriverFault(message, error.errno if is_from_snowflake else None, error.sqlstate, error.sfqid, is_refusal)
+
+
+def explain(fault: DriverFault, step: Step, secrets: Iterable[Secret]) -> WarehouseError:
     text = _describe_bad_data(fault) if _may_quote_data(fault) else _without_secrets(fault.message, secrets)
+    text = " ".join(text.split()).rstrip(".")
+    if fault.code is None:
+        is_transient, advice = _judge_failure(fault, step)
+        return WarehouseError(
+            f"Snowflake driver error: {text[:_MAX_LENGTH]}. {advice}".rstrip(), transient=is_transient
+        )
+    if step is Step.AFTER_UPLOAD and _MISSING_FILE.match(fault.message):
+        # The driver takes any HTTP 200 for a stored file, even a proxy's web page.
+        is_transient, advice = True, "The upload did not arrive. Check that any proxy lets uploads reach the stage."
+    else:
+        is_transient, advice = fault.code in _TRANSIENT, _advice(fault)
     query = f" in query {fault.query_id}" if fault.query_id else ""
-    message = f"Snowflake error {fault.code:06d}{query}: {' '.join(text.split()).rstrip('.')}. {_advice(fault)}"
-    return WarehouseError(message.rstrip(), code=fault.code, transient=_is_transient(fault))
+    message = f"Snowflake error {fault.code:06d}{query}: {text}. {advice}"
+    return WarehouseError(message.rstrip(), code=fault.code, transient=is_transient)
 
 
-def _is_transient(fault: DriverFault) -> bool:
-    if fault.code == _COULD_NOT_LOG_IN:
-        return bool(_BROKEN_EXCHANGE.search(fault.message))
-    return fault.code in _TRANSIENT
+def _network_cause(error: BaseException) -> str:
+    """Driver 4 words all failed logins alike, and keeps the reason in the chain of exceptions."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    return f": {cause}" if cause and str(cause) not in str(error) else ""
+
+
+def _judge_failure(fault: DriverFault, step: Step) -> tuple[bool, str]:
+    """Whether an error that Snowflake did not send is transient, and what to advise."""
+    if _BAD_CERTIFICATE.search(fault.message):
+        return False, _TRUST_THE_AUTHORITY
+    if _PROXY_WANTS_LOGIN.search(fault.message):
+        return False, "The proxy wants a user and a password. Put them in the URL in HTTPS_PROXY."
+    if step is not Step.LOGIN:
+        return (False, "") if fault.is_refusal else (True, _CHECK_NETWORK)
+    if _NO_SUCH_ADDRESS.search(fault.message):
+        return False, _CHECK_ADDRESS
+    # Repeating a refused login can lock the user out, so only a failure that is known to be the network's is transient.
+    is_transient = bool(_BROKEN_EXCHANGE.search(fault.message))
+    by_words = (advice for sign, advice in _LOGIN_ADVICE.items() if re.search(sign, fault.message, re.IGNORECASE))
+    return is_transient, next(by_words, f"{_CHECK_NETWORK} {_CHECK_ADDRESS}" if is_transient else _CHECK_LOGIN)
 
 
 def _advice(fault: DriverFault) -> str:
-    if fault.code != _COULD_NOT_LOG_IN:
-        by_words = (advice for start, advice in _ADVICE_BY_WORDS.items() if fault.message.startswith(start))
-        return _ADVICE.get(fault.code) or next(by_words, "")
-    return next((advice for sign, advice in _LOGIN_ADVICE.items() if sign in fault.message.lower()), _CHECK_ADDRESS)
+    by_words = (advice for start, advice in _ADVICE_BY_WORDS.items() if fault.message.startswith(start))
+    return _ADVICE.get(fault.code or 0) or next(by_words, "")
 
 
 def _may_quote_data(fault: DriverFault) -> bool:
-    has_state_of_bad_data = (fault.sql_state or "").startswith("22") and fault.code not in _ABOUT_OBJECTS
-    return (fault.code in _ABOUT_DATA or has_state_of_bad_data) and not _advice(fault)
+    code = fault.code or 0
+    has_state_of_bad_data = (fault.sql_state or "").startswith("22") and code not in _ABOUT_OBJECTS
+    return (code in _ABOUT_DATA or has_state_of_bad_data) and not _advice(fault)
 
 
 def _describe_bad_data(fault: DriverFault) -> str:
-    what = _DATA_FAULTS.get(fault.code, "a file or a value in it was refused")
+    what = _DATA_FAULTS.get(fault.code or 0, "a file or a value in it was refused")
     columns = _COLUMN_AT_FAULT.findall(fault.message)
     where = f", in the column {columns[-1]}" if columns else ""
     return f"{what}{where}. Snowflake's own message may quote data, so read it in the query history"
@@ -144,5 +215,4 @@ def _describe_bad_data(fault: DriverFault) -> str:
 def _without_secrets(message: str, secrets: Iterable[Secret]) -> str:
     for secret in secrets:
         message = re.sub(rf"(?<!\w){re.escape(secret.reveal())}(?!\w)", repr(secret), message)
-    # The query of an upload's URL is its signature.
-    return _URL_QUERY.sub(r"\1", message)
+    return _SECRET_PARTS.sub("", message)

@@ -1,11 +1,15 @@
 """The arguments that the Snowflake driver logs in with."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from target_snowflake.config import Config, Secret
+from target_snowflake.config.login import is_okta, read_authenticator
 from target_snowflake.identifiers import quote
 from target_snowflake.warehouse.private_key import read_private_key
+
+OPT_OUT_ERROR_LOGGING = "OPT_OUT_ERROR_LOGGING"
 
 # An account or a user may have other defaults, under which our files and SQL would mean something else.
 _SESSION_PARAMETERS = {
@@ -14,6 +18,8 @@ _SESSION_PARAMETERS = {
     "CLIENT_TELEMETRY_ENABLED": False,
     "DATE_INPUT_FORMAT": "AUTO",
     "ERROR_ON_NONDETERMINISTIC_MERGE": True,
+    # A table with ERROR_LOGGING would otherwise drop the rows that it cannot take, and report success.
+    OPT_OUT_ERROR_LOGGING: True,
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "ROWS_PER_RESULTSET": 0,
     "TIME_INPUT_FORMAT": "AUTO",
@@ -27,19 +33,14 @@ _DRIVER_OPTIONS = {
     "client_session_keep_alive": True,
     # A wrong database or warehouse then fails the login, and not the first load.
     "validate_default_parameters": True,
-    # Left alone, the driver sends a statement again for ever. A longer outage is for our own retries.
-    "retry_max_attempts": 5,
-    "retry_backoff_base_ms": 200,
-    # Always log out, which ends the running statement, and never at exit, where it could hang.
-    "enable_server_session_keep_alive_auto_detection": False,
-    "auto_cleanup": False,
-    # Browser logins then wait for the first one, and reuse its token.
+    # Only the first session then needs a browser or a second factor, and the others reuse its token.
     "client_store_temporary_credential": True,
-    "disable_parallel_user_prompt": True,
 }
 
 
-def login_arguments(config: Config) -> dict[str, Any]:
+def login_arguments(config: Config, filed_authenticator: str | None) -> dict[str, Any]:
+    """`filed_authenticator` is that of the entry in connections.toml which the config names, if it has one."""
+    form = _choose_form(config, filed_authenticator)
     arguments = {
         "connection_name": config.connection_name,
         "account": config.account,
@@ -50,9 +51,9 @@ def login_arguments(config: Config) -> dict[str, Any]:
         "database": _as_written_in_sql(config.dbname),
         "warehouse": _as_written_in_sql(config.warehouse),
         "role": _as_written_in_sql(config.role),
-        "authenticator": config.login_form,
+        "authenticator": form,
         "session_parameters": dict(_SESSION_PARAMETERS),
-        **_credentials(config),
+        **_credentials(config, form),
         **_DRIVER_OPTIONS,
     }
     # What is left out may come from connections.toml.
@@ -63,28 +64,44 @@ def login_arguments(config: Config) -> dict[str, Any]:
     }
 
 
-def _credentials(config: Config) -> dict[str, Any]:
+def _choose_form(config: Config, filed_authenticator: str | None) -> str | None:
+    """A password or a token suits several forms, so it does not overrule an entry that says which one it is for."""
+    filed = None
+    # If the name is unknown to us and nothing overrules it, the driver judges it.
+    with suppress(ValueError):
+        filed = read_authenticator(filed_authenticator)
+    is_chosen = config.authenticator or config.use_browser_authentication or config.workload_identity_provider
+    if is_chosen or filed in (None, "snowflake"):
+        return config.login_form or filed
+    return filed if any(_credentials(config, filed).values()) else config.login_form or filed
+
+
+def _credentials(config: Config, form: str | None) -> dict[str, Any]:
     """Only those of the chosen form, so that a password left in a config is not sent along with a key."""
     token = {"token": config.token, "token_file_path": config.token_file_path and str(config.token_file_path)}
-    match config.login_form:
+    client = {
+        "oauth_client_id": config.oauth_client_id,
+        "oauth_client_secret": config.oauth_client_secret,
+        "oauth_token_request_url": config.oauth_token_request_url,
+        "oauth_scope": config.oauth_scope,
+    }
+    match "snowflake" if form and is_okta(form) else form:
         case "snowflake":
             return {"password": config.password}
+        case "username_password_mfa":
+            return {"password": config.password, "passcode": config.passcode}
         case "snowflake_jwt" if config.private_key:
             return {"private_key": read_private_key(config.private_key, config.private_key_passphrase)}
-        case "oauth" if config.oauth_access_token:
-            return {"token": config.oauth_access_token}
         case "oauth" | "programmatic_access_token":
-            return token
+            return {"token": config.oauth_access_token} if form == "oauth" and config.oauth_access_token else token
         case "oauth_client_credentials":
-            return {
-                "oauth_client_id": config.oauth_client_id,
-                "oauth_client_secret": config.oauth_client_secret,
-                "oauth_token_request_url": config.oauth_token_request_url,
-                "oauth_scope": config.oauth_scope,
-            }
+            return client
+        case "oauth_authorization_code":
+            pages = {name: getattr(config, name) for name in ("oauth_authorization_url", "oauth_redirect_uri")}
+            return client | pages
         case "workload_identity":
             provider = config.workload_identity_provider
-            return {"workload_identity_provider": provider} | (token if provider == "OIDC" else {})
+            return {"workload_identity_provider": provider} | (token if provider in ("OIDC", None) else {})
         case "externalbrowser":
             return {}
         case _:  # The key is named in connections.toml, but its passphrase may be kept out of there.

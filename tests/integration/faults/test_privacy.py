@@ -28,6 +28,7 @@ args=(sys.stderr,)
 """
 
 
+@pytest.mark.both_drivers
 def test_no_secret_or_record_is_logged_at_any_level(loopback, server, s3, staging, monkeypatch):
     (loopback.folder / "logging.conf").write_text(LOG_EVERYTHING)
     monkeypatch.setenv("LOGGING_CONF_FILE", str(loopback.folder / "logging.conf"))

@@ -1,7 +1,6 @@
 import pytest
 
 from target_snowflake.config import parse
-from target_snowflake.warehouse import login
 from target_snowflake.warehouse.driver import connect
 from tests.support.isolation import ISOLATED
 from tests.unit.login.canned_server import CannedServer
@@ -16,11 +15,12 @@ LOGGED_IN = {
     "sessionInfo": {},
     "parameters": [],
 }
+SIZES = {"length": 9, "byteLength": 9, "precision": None, "scale": None}
 ONE_ROW = {
     "queryId": "q1",
     "statementTypeId": 0x1000,
     "queryResultFormat": "json",
-    "rowtype": [{"name": "status", "type": "text", "nullable": True, "length": 9, "byteLength": 9}],
+    "rowtype": [{"name": "status", "type": "text", "nullable": True, **SIZES}],
     "rowset": [["done"]],
     "total": 1,
     "returned": 1,
@@ -28,12 +28,11 @@ ONE_ROW = {
 
 
 @pytest.fixture(autouse=True)
-def private_home(tmp_path, monkeypatch):
-    for variable in ("HOME", "SNOWFLAKE_HOME", "SF_TEMPORARY_CREDENTIAL_CACHE_DIR"):
+def private_home(tmp_path, monkeypatch, short_pauses):
+    for variable in ("HOME", "SF_TEMPORARY_CREDENTIAL_CACHE_DIR"):
         monkeypatch.setenv(variable, str(tmp_path))
     for variable, value in ISOLATED.items():
         monkeypatch.setenv(variable, value)
-    monkeypatch.setitem(login._DRIVER_OPTIONS, "retry_backoff_base_ms", 1)
 
 
 @pytest.fixture

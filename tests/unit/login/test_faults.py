@@ -3,10 +3,16 @@ import traceback
 import pytest
 
 from target_snowflake.errors import WarehouseError
+from tests.support.faults import WEB_PAGE
 from tests.unit.login.canned_server import DROP
+from tests.unit.login.conftest import ONE_ROW
+
+pytestmark = pytest.mark.both_drivers
 
 SECRET = "hunter2"
 VALUE = "alice@example.com"
+PAGE = WEB_PAGE.decode()
+DATE_COLUMN = ONE_ROW["rowtype"][0] | {"type": "date"}
 
 
 def refusal(code, message="Refused.", sql_state=None):
@@ -36,21 +42,34 @@ def fault(server, log_in):
         ("login", DROP, True),
         ("login", (429, ""), True),
         ("login", (503, ""), True),
+        ("login", (403, PAGE), True),
+        ("login", (200, PAGE), True),
         ("login", (404, ""), False),
+        ("login", (407, PAGE), False),
         ("login", refusal(390100), False),
         ("query", DROP, True),
         ("query", (429, ""), True),
         ("query", (503, ""), True),
+        ("query", (403, PAGE), True),
+        ("query", (200, PAGE), True),
+        ("query", (200, '{"success": tr'), True),
+        ("query", (404, PAGE), True),
+        ("query", (407, PAGE), False),
+        # Snowflake has errors with the numbers that driver 5 gives to failures of the network.
+        ("query", refusal(4, sql_state="0A000"), False),
+        ("query", refusal(14, sql_state="0A000"), False),
+        ("query", refusal(604, sql_state="57014"), False),
+        ("query", refusal(630, sql_state="57014"), False),
         ("query", refusal(625), True),
         ("query", refusal(390111), True),
-        ("query", refusal(390112), True),
+        ("query", (401, ""), True),
         ("query", refusal(390114), True),
         ("query", refusal(630), False),
         ("query", refusal(1003, "connection reset"), False),
         ("query", refusal(987654), False),
     ],
 )
-def test_only_known_passing_faults_are_transient(fault, request_kind, reply, transient):
+def test_a_failed_exchange_is_transient_and_a_refusal_is_not(fault, request_kind, reply, transient):
     assert fault(request_kind, reply).transient is transient
 
 
@@ -58,6 +77,8 @@ def test_only_known_passing_faults_are_transient(fault, request_kind, reply, tra
     ("request_kind", "reply", "advice"),
     [
         ("login", (404, ""), "Check account"),
+        ("login", (403, ""), "Check account"),
+        ("login", (407, ""), "HTTPS_PROXY"),
         ("login", refusal(390100), "Check user and password"),
         ("login", refusal(390144), "private_key"),
         ("login", refusal(394508), "Set private_key"),
@@ -108,8 +129,12 @@ def test_a_message_keeps_its_code_and_words_on_one_line(fault):
         (refusal(100090, f'Duplicate row detected\nRow Values: [1, "{VALUE}"]', "42P18"), "the same key"),
         (refusal(100071, f"Failed to cast variant value {VALUE} to FIXED"), "query history"),
         (refusal(200001, f"A new kind of fault in {VALUE}", "22000"), "query history"),
+        ({"success": True, "data": ONE_ROW | {"rowtype": [DATE_COLUMN], "rowset": [[VALUE]]}}, "driver error"),
         (refusal(1003, f"unexpected '{SECRET}'"), "unexpected '<secret>'"),
         (refusal(1003, f"no upload to https://store.test/file?signature={VALUE}"), "https://store.test/file"),
+        (refusal(1003, f"no upload with url: /file?signature={VALUE}"), "url: /file"),
+        (refusal(1003, f"no way through http://me:{VALUE}@proxy.test"), "http://proxy.test"),
+        (refusal(1003, f"<Message>Expired</Message><Token-0>{VALUE}</Token-0>"), "Expired"),
     ],
 )
 def test_no_value_or_secret_is_repeated_even_in_a_traceback(fault, reply, words):

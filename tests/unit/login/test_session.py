@@ -9,6 +9,8 @@ import pytest
 from target_snowflake.errors import WarehouseError
 from tests.unit.login.canned_server import HANG
 
+pytestmark = pytest.mark.both_drivers
+
 
 def run_python(server, code):
     """Run `code` in a process of its own, with `config` set to log in to `server`."""
@@ -27,15 +29,27 @@ def test_the_login_sets_the_session_up_with_no_statement(server, log_in):
         "BINARY_INPUT_FORMAT": "HEX",
         "CLIENT_SESSION_KEEP_ALIVE": "true",
         "CLIENT_TELEMETRY_ENABLED": "false",
+        "CLIENT_VALIDATE_DEFAULT_PARAMETERS": "true",
         "DATE_INPUT_FORMAT": "AUTO",
         "ERROR_ON_NONDETERMINISTIC_MERGE": "true",
+        "OPT_OUT_ERROR_LOGGING": "true",
         "ROWS_PER_RESULTSET": "0",
         "QUOTED_IDENTIFIERS_IGNORE_CASE": "false",
         "TIME_INPUT_FORMAT": "AUTO",
         "TIMESTAMP_INPUT_FORMAT": "AUTO",
         "TIMEZONE": "UTC",
     }
-    assert request.json["data"]["SESSION_PARAMETERS"].items() >= expected.items()
+    # Driver 5 sends each value as text, and driver 4 as it is.
+    sent = request.json["data"]["SESSION_PARAMETERS"]
+    assert {name: str(sent[name]).lower() for name in expected} == {name: it.lower() for name, it in expected.items()}
+
+
+def test_an_account_that_refuses_the_opt_out_from_error_logging_is_used_without_it(server, log_in):
+    accept = server.replies["login-request"]
+    refuse = {"success": False, "code": "001006", "message": "invalid parameter 'OPT_OUT_ERROR_LOGGING'", "data": {}}
+    server.replies["login-request"] = lambda request: refuse if b"OPT_OUT_ERROR_LOGGING" in request.body else accept
+    assert log_in(password="p").execute("SELECT 1")
+    assert "TIMEZONE" in server.received("login-request")[1].json["data"]["SESSION_PARAMETERS"]
 
 
 def test_a_statement_arrives_as_written_with_its_own_tag(server, log_in):

@@ -12,6 +12,8 @@ from target_snowflake.stages import open_stage
 from target_snowflake.warehouse.driver import connect
 from tests.support.snowflake_server import SnowflakeServer
 
+pytestmark = pytest.mark.both_drivers
+
 MASTER_KEY = base64.b64encode(bytes(range(32))).decode()
 ACCOUNT = {"account": "a", "user": "u", "password": "p", "dbname": "local", "default_target_schema": "s"}
 AWKWARD_FOLDERS = ["plain", 'it\'s a "b" c\\d', "[x]*?", "100% é"]
