@@ -12,8 +12,9 @@ from target_snowflake.pipeline.site import Site
 from target_snowflake.schema.layout import Layout
 from target_snowflake.stages import Provenance
 
-# Snowflake loads files in parallel, and advises 100 to 250 MB for each.
-_FILE_BYTES = 100 << 20
+# Each file has to be uploaded within the driver's 300 seconds, which at this size takes 0.5 Mbit/s. Snowflake advises
+# larger files, but a COPY reads each file on one thread, so that one large file would leave most of a warehouse idle.
+_FILE_BYTES = 16 << 20
 
 
 class File(NamedTuple):

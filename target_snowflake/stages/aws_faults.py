@@ -1,14 +1,17 @@
 """What boto3's errors mean: whether to try again, and what to change."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from botocore import exceptions
+from botocore import exceptions, parsers
 
 from target_snowflake.errors import WarehouseError
 
 _TRANSIENT_CODES = {
     "BadDigest",
+    "403",  # boto3 gives the bare status as the code if the reply is not S3's, but for example a proxy's.
     "IncompleteBody",
     "InternalError",
     "OperationAborted",
@@ -25,14 +28,15 @@ _BROKEN_EXCHANGE = (exceptions.ConnectionError, exceptions.HTTPClientError, exce
 _CHECK_ENDPOINT = "Check s3_endpoint_url, s3_region_name and the network."
 _CHECK_REGION = "Set s3_region_name to the bucket's region."
 _GIVE_CREDENTIALS = "Set aws_access_key_id and aws_secret_access_key, or aws_profile, or give the machine a role."
+_TRUST_THE_AUTHORITY = (
+    "The server's certificate was refused. If a proxy or a private certificate authority signs it, set "
+    "REQUESTS_CA_BUNDLE to a PEM file that holds that authority's certificate. AWS_CA_BUNDLE, if set, wins over it."
+)
 _RENEW_SSO = "Run `aws sso login` for aws_profile."
 # By S3's error code, or by the name of the class that boto3 raises.
 _ADVICE = {
+    "403": "The reply was not from S3. Check any proxy between this machine and S3.",
     "AccessControlListNotSupported": "The bucket takes no ACL, so remove s3_acl.",
-    "AccessDenied": (
-        "The AWS credentials need s3:PutObject and s3:DeleteObject under s3_key_prefix; s3:PutObjectAcl too "
-        "with s3_acl; and to archive, s3:GetObject there and s3:PutObject under archive_load_files_s3_prefix."
-    ),
     "AuthorizationHeaderMalformed": _CHECK_REGION,
     "ConnectTimeoutError": _CHECK_ENDPOINT,
     "CredentialRetrievalError": _GIVE_CREDENTIALS,
@@ -59,21 +63,49 @@ _ADVICE = {
     "TokenRetrievalError": _RENEW_SSO,
     "UnauthorizedSSOTokenError": _RENEW_SSO,
 }
+# An access key's ID, a signature, or a run of base64 that is long enough to be a session token.
+_CREDENTIAL = re.compile(r"\b(AKIA|ASIA)[A-Z0-9]{16}\b|(?<=Signature=)\S+|[A-Za-z0-9+/=_%]{100,}")
+_MAX_LENGTH = 600
 
 
-def explain(action: str, code: str, *, transient: bool = False) -> WarehouseError:
-    """The code alone is repeated, because the messages that come with it can quote credentials."""
-    message = f"S3 error {code}: could not {action}. {_ADVICE.get(code, '')}"
-    return WarehouseError(message.rstrip(), transient=transient or code in _TRANSIENT_CODES)
+class Action(NamedTuple):
+    description: str
+    """What follows "could not" in a message."""
+    rights: str = ""
+    """The IAM permissions that it needs."""
+
+
+def explain(
+    action: Action, code: str, message: str, secrets: Sequence[str], *, transient: bool = False
+) -> WarehouseError:
+    """AWS's own message is kept, because it alone names the policy or the KMS key that refused."""
+    for secret in secrets:
+        message = message.replace(secret, "<secret>")
+    words = " ".join(_CREDENTIAL.sub("<secret>", message).split()).rstrip(".")[:_MAX_LENGTH]
+    advice = _ADVICE.get(code, "")
+    if code == "AccessDenied" and action.rights and "not authorized to perform" not in words:
+        advice = f"The AWS credentials need {action.rights}."
+    sentences = (f"S3 error {code}: could not {action.description}.", words and f"AWS says: {words}.", advice)
+    return WarehouseError(" ".join(filter(None, sentences)), transient=transient or code in _TRANSIENT_CODES)
 
 
 @contextmanager
-def explaining_faults(action: str) -> Iterator[None]:
+def explaining_faults(action: Action, secrets: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
-        code = error.response.get("Error", {}).get("Code") or "Unknown"
+        details = error.response.get("Error", {})
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        raise explain(action, code, transient=status in _TRANSIENT_STATUSES) from None
+        code, message = details.get("Code") or str(status), details.get("Message") or ""
+        raise explain(action, code, message, secrets, transient=status in _TRANSIENT_STATUSES) from None
+    except parsers.ResponseParserError:
+        raise not_from_s3(action) from None
     except exceptions.BotoCoreError as error:
-        raise explain(action, type(error).__name__, transient=isinstance(error, _BROKEN_EXCHANGE)) from None
+        if isinstance(error, exceptions.SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise WarehouseError(f"S3 error: could not {action.description}. {_TRUST_THE_AUTHORITY}") from None
+        # These messages are left out, since they may quote a proxy's password or a credential helper's output.
+        raise explain(action, type(error).__name__, "", (), transient=isinstance(error, _BROKEN_EXCHANGE)) from None
+
+
+def not_from_s3(action: Action) -> WarehouseError:
+    return WarehouseError(f"S3 error: could not {action.description}. {_ADVICE['403']}", transient=True)

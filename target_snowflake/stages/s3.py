@@ -3,7 +3,8 @@
 import logging
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -15,12 +16,13 @@ from target_snowflake.stages.bucket import Bucket
 from target_snowflake.stages.encryption import encrypt
 from target_snowflake.stages.external import RunFolder
 from target_snowflake.stages.stage import Provenance
-from target_snowflake.warehouse.background import attempt_within
+from target_snowflake.warehouse.background import in_background
 from target_snowflake.warehouse.session import Session
 from target_snowflake.warehouse.sql.copy import StagedFiles
 
 logger = logging.getLogger(__name__)
 
+_DISCARD_SECONDS = 10.0
 _CLOSE_SECONDS = 2.0
 
 
@@ -30,7 +32,7 @@ class S3Stage:
         self._bucket = bucket
         self._folder = folder
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed = self._has_warned = False
         self._uploading: set[IO[bytes]] = set()
         self._maybe_stored: set[str] = set()
         """Keys to remove. An upload that failed may have arrived all the same."""
@@ -62,11 +64,22 @@ class S3Stage:
             )
 
     def discard(self, files: Sequence[Path]) -> None:
-        self._remove([self._key(file) for file in files])
+        # `close` tries again for whatever is left, so only a refusal is worth a warning now.
+        error = _failure_of(lambda: self._remove([self._key(file) for file in files]), _DISCARD_SECONDS)
+        if error and not error.transient:
+            self._warn_of_leftovers(error)
 
     def close(self) -> None:
-        if not attempt_within(_CLOSE_SECONDS, self._remove_everything):
-            logger.warning("Staged files may be left in s3://%s/%s", self._bucket.name, self._folder.key_prefix)
+        if error := _failure_of(self._remove_everything, _CLOSE_SECONDS):
+            self._warn_of_leftovers(error)
+
+    def _warn_of_leftovers(self, error: WarehouseError) -> None:
+        with self._changed:
+            has_warned, self._has_warned = self._has_warned, True
+        if not has_warned:
+            logger.warning(
+                "Staged files may be left in s3://%s/%s. %s", self._bucket.name, self._folder.key_prefix, error
+            )
 
     def _key(self, file: Path) -> str:
         return self._folder.key_prefix + file.name
@@ -123,3 +136,14 @@ class S3Stage:
             with self._changed:
                 self._changed.wait_for(lambda: not self._uploading, _CLOSE_SECONDS)
             self._remove(keys)
+
+
+def _failure_of(removal: Callable[[], None], seconds: float) -> WarehouseError | None:
+    """Run `removal`, and return why it did not succeed within `seconds`."""
+    outcome = in_background(removal)
+    if not wait([outcome], seconds).done:
+        return WarehouseError("S3 did not answer in time.", transient=True)
+    error = outcome.exception()
+    if error is None or isinstance(error, WarehouseError):
+        return error
+    return WarehouseError(f"Unexpected {type(error).__name__}.")

@@ -36,7 +36,7 @@ class Stage(Protocol):
         """Keep a copy of a loaded file, if the settings ask for that."""
 
     def discard(self, files: Sequence[Path]) -> None:
-        """Remove files from the stage, loaded or not."""
+        """Remove files from the stage. It never raises or waits long, since their rows may be committed already."""
 
     def close(self) -> None:
         """Remove whatever is left, uploads under way included. It is quick, and never raises."""

@@ -24,7 +24,8 @@ def describe_stage(stage: Sequence[str]) -> str:
     return f"DESC STAGE {qualified(*stage)}"
 
 
-def put_folder(folder: PurePath, stage: Sequence[str]) -> str:
+def put_folder(folder: PurePath, stage: Sequence[str], *, one_at_a_time: bool = False) -> str:
     """Upload every file in a folder as it is. The folder's path is absolute."""
     files = f"file://{glob.escape(folder.as_posix())}/*"
-    return f"PUT {literal(files)} {location(stage, '')} AUTO_COMPRESS = FALSE OVERWRITE = TRUE"
+    parallel = " PARALLEL = 1" if one_at_a_time else ""
+    return f"PUT {literal(files)} {location(stage, '')}{parallel} AUTO_COMPRESS = FALSE OVERWRITE = TRUE"

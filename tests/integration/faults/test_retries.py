@@ -1,4 +1,4 @@
-"""Passing faults are outlasted, and no retry applies a row twice or out of turn."""
+"""Transient errors are outlasted, and no retry applies a row twice or out of turn."""
 
 import time
 
@@ -15,7 +15,8 @@ KEYED = tap.schema({"n": tap.INTEGER})
 KEYLESS = tap.schema({"n": tap.INTEGER}, keys=())
 
 
-def test_each_kind_of_passing_fault_at_each_step_of_a_load_is_outlasted(loopback, server):
+@pytest.mark.both_drivers
+def test_each_kind_of_transient_error_at_each_step_of_a_load_is_outlasted(loopback, server):
     faults = [
         (Fault(drop=True), "upload", ""),
         (Fault(status=429), "query", "^COPY"),
@@ -35,6 +36,7 @@ def test_each_kind_of_passing_fault_at_each_step_of_a_load_is_outlasted(loopback
     assert loopback.rows("ID") == [(number,) for number in range(len(faults))]
 
 
+@pytest.mark.both_drivers
 def test_a_keyless_row_lands_once_whichever_reply_is_lost(loopback, server):
     lives_on = Fault(code=MASTER_TOKEN_EXPIRED, after=True)
     faults = [(each, step) for step in ("^BEGIN", "^COPY", "^COMMIT") for each in (LOST_REPLY, lives_on)]
@@ -60,6 +62,7 @@ def test_a_merge_from_a_lost_session_cannot_land_after_a_later_one(loopback, ser
     assert loopback.rows() == [(1, 2)]
 
 
+@pytest.mark.both_drivers
 def test_a_slow_tap_outlives_the_session(loopback, server):
     running = loopback.start(batch_size_rows=1)
     running.commit([KEYED, tap.record({"id": 1})])
@@ -75,7 +78,7 @@ def test_an_s3_outage_that_outlasts_boto3s_own_tries_is_outlasted(loopback, s3, 
     s3.faults.add(Fault(drop=True, after=True), "PUT")
     s3.faults.add(Fault(status=500), "POST")
     outcome = loopback.load([KEYLESS, tap.record({"id": 1})], primary_key_required=False, **staging.settings)
-    assert outcome.log.count("Trying again") == 3
+    assert outcome.log.count("Trying again") == 2
     assert loopback.rows("ID") == [(1,)]
     assert not staging.keys()
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import samples
 from tests.support.accounts import Account, new_master_key, set_up_loopback
+from tests.support.faults import Fault
 from tests.support.s3_server import decrypt
 from tests.support.tap import INTEGER, TEXT, record, records, schema, state
 
@@ -92,6 +93,18 @@ def test_a_stage_with_a_path_of_its_own_loads(loopback, behind_path, path, prefi
     loopback.load(ONE_ROW, **behind_path(path) | {"s3_key_prefix": prefix})
 
     assert loopback.rows() == [(1, "Confidential")]
+
+
+def test_a_refused_delete_is_a_warning_and_withholds_no_state(loopback, s3, behind_path):
+    settings = behind_path("")
+    s3.faults.add(Fault(status=403, message="An explicit deny in a bucket policy"), "POST", times=None)
+
+    outcome = loopback.load([*ONE_ROW, record({"id": 2}), state({"n": 2})], batch_size_rows=1, **settings)
+
+    s3.faults.clear()
+    assert (outcome.states[-1], len(loopback.rows())) == ({"n": 2}, 2)
+    (warning,) = [line for line in outcome.log.splitlines() if "WARNING" in line]
+    assert "An explicit deny in a bucket policy" in warning
 
 
 def test_a_stage_that_would_not_see_the_files_is_refused(loopback, behind_path):

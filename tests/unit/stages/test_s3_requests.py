@@ -11,8 +11,8 @@ from tests.unit.login.canned_server import DROP, HANG, CannedServer
 DELETED = (200, "<DeleteResult/>")
 
 
-def refusal(status, code):
-    return status, f"<Error><Code>{code}</Code><Message>It quotes a credential</Message></Error>"
+def refusal(status, code, message="Refused"):
+    return status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
 
 
 @pytest.fixture
@@ -79,6 +79,7 @@ def test_files_are_deleted_a_thousand_at_a_time(stage, store, file):
         (refusal(500, "InternalError"), True, "InternalError"),
         (refusal(503, "SlowDown"), True, "SlowDown"),
         (refusal(400, "RequestTimeout"), True, "RequestTimeout"),
+        ((403, "<html><body>Blocked<hr></body></html>"), True, "Check any proxy"),
         (refusal(501, "NotImplemented"), False, "NotImplemented"),
         (refusal(404, "NoSuchBucket"), False, "Check s3_bucket"),
         (refusal(403, "AccessDenied"), False, "s3:PutObject"),
@@ -91,7 +92,23 @@ def test_a_failed_upload_is_classified_and_explained(stage, store, file, reply, 
     with pytest.raises(WarehouseError, match=words) as raised:
         stage().send_ahead(file)
     assert raised.value.transient is transient
-    assert "a credential" not in str(raised.value)
+
+
+def test_a_missing_kms_right_is_reported_in_the_words_of_aws(stage, store, file):
+    words = "User: arn:aws:iam::1:user/etl is not authorized to perform: kms:GenerateDataKey on resource: arn:aws:kms:k"
+    store.replies["PUT"] = refusal(403, "AccessDenied", words)
+    with pytest.raises(WarehouseError, match=words) as raised:
+        stage().send_ahead(file)
+    assert "s3:PutObject" not in str(raised.value)
+
+
+def test_credentials_are_cut_from_the_words_of_aws(stage, store, file):
+    quoted = ["own-key", "own-secret", "own-token", "ASIA" + "B" * 16, "Signature=abc123", "Zm9v/+" * 30]
+    store.replies["PUT"] = refusal(400, "InvalidArgument", f"Bad header: {' '.join(quoted)}")
+    opened = stage(aws_access_key_id="own-key", aws_secret_access_key="own-secret", aws_session_token="own-token")
+    with pytest.raises(WarehouseError, match="Bad header") as raised:
+        opened.send_ahead(file)
+    assert [each for each in quoted if each in str(raised.value)] == []
 
 
 def test_an_upload_whose_reply_was_lost_is_removed_too(stage, store, file):
@@ -103,14 +120,15 @@ def test_an_upload_whose_reply_was_lost_is_removed_too(stage, store, file):
     assert file.name.encode() in store.received("?delete")[0].body
 
 
-def test_a_key_that_cannot_be_deleted_fails_discard_but_not_close(stage, store, file, caplog):
+def test_a_key_that_cannot_be_deleted_gets_one_warning(stage, store, file, caplog):
     store.replies["?delete"] = (200, "<DeleteResult><Error><Code>AccessDenied</Code></Error></DeleteResult>")
     opened = stage()
     opened.send_ahead(file)
-    with pytest.raises(WarehouseError, match="s3:DeleteObject"):
-        opened.discard([file])
+    opened.discard([file])
     opened.close()
-    assert "Staged files may be left" in caplog.text
+    (warning,) = caplog.messages
+    assert "Staged files may be left" in warning
+    assert "s3:DeleteObject" in warning
 
 
 def test_close_removes_an_upload_that_was_under_way_and_allows_no_more(stage, store, file):
@@ -127,11 +145,13 @@ def test_close_removes_an_upload_that_was_under_way_and_allows_no_more(stage, st
         opened.send_ahead(file)
 
 
-def test_close_does_not_wait_for_a_store_that_hangs(stage, store, file, monkeypatch):
+def test_neither_discard_nor_close_waits_for_a_store_that_hangs(stage, store, file, monkeypatch):
     monkeypatch.setattr(s3_module, "_CLOSE_SECONDS", 0.1)
+    monkeypatch.setattr(s3_module, "_DISCARD_SECONDS", 0.1)
     store.replies["?delete"] = HANG
     opened = stage()
     opened.send_ahead(file)
     started = time.monotonic()
+    opened.discard([file])
     opened.close()
     assert time.monotonic() - started < 1

@@ -19,6 +19,10 @@ STATEMENTS = [
         sql.put_folder(PurePosixPath(r"/it's a\b/[x]*?"), AWKWARD),
         r'''PUT 'file:///it''s a\\b/[[]x][*][?]/*' '@"my ""raw"""."S"/' AUTO_COMPRESS = FALSE OVERWRITE = TRUE''',
     ),
+    (
+        sql.put_folder(PurePosixPath("/a"), STAGE, one_at_a_time=True),
+        """PUT 'file:///a/*' @"RAW"."_SDC_STAGE"/ PARALLEL = 1 AUTO_COMPRESS = FALSE OVERWRITE = TRUE""",
+    ),
 ]
 
 
