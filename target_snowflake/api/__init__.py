@@ -8,6 +8,7 @@ from typing import Any
 from target_snowflake.api.report import LoadReport, TableCounts, summarise
 from target_snowflake.api.settings import configure
 from target_snowflake.api.source import Rows, read_rows
+from target_snowflake.library_logs import library_logs_hidden
 from target_snowflake.pipeline.run import Run
 
 __all__ = ["LoadReport", "TableCounts", "load"]
@@ -50,5 +51,6 @@ def load(
     configured = configure(table, config, settings | {key: value for key, value in named.items() if value is not None})
     source = read_rows(rows, table, json_schema or {}, configured.for_stream(table))
     run = Run(configured)
-    run.execute(source)
+    with library_logs_hidden():
+        run.execute(source)
     return summarise(run.report)
