@@ -5,9 +5,19 @@ import threading
 
 from tests.support.faults import LOCK_TIMEOUT, LOST_REPLY, MASTER_TOKEN_EXPIRED, NO_PRIVILEGE, STALE, Fault
 
-_ANYWHERE = [Fault(drop=True), Fault(drop=True, after=True), Fault(status=503), Fault(status=500, after=True)]
+_ANYWHERE = [
+    Fault(drop=True),
+    Fault(drop=True, after=True),
+    Fault(status=503),
+    Fault(status=500, after=True),
+    Fault(status=403, html=True),
+    Fault(html=True),
+]
+# These are harmless by themselves, but lead to a poll or a download that can fail.
+_DETOURS = [Fault(polled=True), Fault(chunked=True), Fault(polled=True, chunked=True)]
+_REFUSED_DELETE = Fault(status=403)
 # After these the target cannot know whether its statement has run, or will yet.
-_IN_DOUBT = [LOST_REPLY, Fault(code=MASTER_TOKEN_EXPIRED, after=True), STALE]
+_IN_DOUBT = [LOST_REPLY, Fault(code=MASTER_TOKEN_EXPIRED, after=True), STALE, Fault(html=True, after=True)]
 _OF_QUERIES = [
     *_ANYWHERE,
     *_IN_DOUBT,
@@ -17,9 +27,9 @@ _OF_QUERIES = [
     Fault(kill_session=True),
 ]
 _COMMITTING = ("COMMIT", "MERGE")
-_ODDS, _ODDS_AT_A_COMMIT = 0.04, 0.3
+_ODDS, _ODDS_AT_A_COMMIT, _ODDS_OF_A_DETOUR, _ODDS_ON_A_DETOUR = 0.04, 0.3, 0.1, 0.25
 # Enough to meet every kind of request over many trials, and too few to use up the target's retries.
-_MOST_PASSING_FAULTS = 6
+_MOST_TRANSIENT_FAULTS = 6
 ENDINGS = ("SIGKILL at a request", "SIGKILL at a moment", "SIGTERM", "a refused statement")
 
 
@@ -28,8 +38,9 @@ class Chaos:
         self._random = random
         self._ending = ending
         self._lock = threading.Lock()
-        self._passing_left = _MOST_PASSING_FAULTS
+        self._transient_left = _MOST_TRANSIENT_FAULTS
         self._lost_sessions = set()
+        self._has_deleted = False
         self._requests_left = random.randrange(1, 90)
         self._timer = threading.Timer(random.uniform(0, 2), self._signal)
         self._run = None
@@ -46,11 +57,15 @@ class Chaos:
 
     def __call__(self, request):
         with self._lock:
-            fault = self._last_fault(request) or self._passing_fault(request)
+            fault = self._last_fault(request) or self._transient_fault(request)
             if fault:
                 kind = request.text.split()[0] if request.kind == "query" else request.kind
                 self.injected.append((kind if kind.islower() or request.kind == "query" else f"S3 {kind}", fault.after))
-            return fault
+            return fault or self._detour(request)
+
+    def _detour(self, request):
+        is_taken = request.kind == "query" and self._random.random() < _ODDS_OF_A_DETOUR
+        return self._random.choice(_DETOURS) if is_taken else None
 
     def _last_fault(self, request):
         self._requests_left -= 1
@@ -64,18 +79,27 @@ class Chaos:
             return Fault(code=NO_PRIVILEGE) if "SYSTEM$" not in request.text else None
         return None
 
-    def _passing_fault(self, request):
+    def _transient_fault(self, request):
         if request.kind == "logout" and request.session in self._lost_sessions:
             return Fault(drop=True)
         draw = self._random.random()
-        if not self._passing_left or draw > (_ODDS_AT_A_COMMIT if request.text.startswith(_COMMITTING) else _ODDS):
+        if request.kind == "POST":
+            return self._failed_delete(draw)
+        is_commit, is_detour = request.text.startswith(_COMMITTING), request.kind in ("poll", "chunk")
+        odds = _ODDS_AT_A_COMMIT if is_commit else _ODDS_ON_A_DETOUR if is_detour else _ODDS
+        if not self._transient_left or draw > odds:
             return None
-        self._passing_left -= 1
+        self._transient_left -= 1
         anything = _OF_QUERIES if request.kind == "query" else _ANYWHERE
-        fault = self._random.choice(anything if draw <= _ODDS else _IN_DOUBT)
+        fault = self._random.choice(_IN_DOUBT if is_commit and draw > _ODDS else anything)
         if fault.code == MASTER_TOKEN_EXPIRED:
             self._lost_sessions.add(request.session)
         return fault
+
+    def _failed_delete(self, draw):
+        """Only a run's first S3 delete fails, so that its last clean-up still leaves none behind."""
+        is_first, self._has_deleted = not self._has_deleted, True
+        return self._random.choice([*_ANYWHERE, _REFUSED_DELETE]) if is_first and draw < _ODDS_AT_A_COMMIT else None
 
     def _signal(self):
         self._run.signal(signal.SIGTERM if self._ending == "SIGTERM" else signal.SIGKILL)
