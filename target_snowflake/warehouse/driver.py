@@ -5,7 +5,7 @@ A thread inside the driver can be neither interrupted nor given a signal, so eac
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -125,8 +125,20 @@ class _DriverSession:
         with _explaining_faults(step, self._secrets), self._connection.cursor() as cursor:
             # Given no values to bind, the driver leaves a % alone.
             rows = cursor.execute(sql, **options).fetchall()
+            _require_every_chunk(len(rows), cursor.get_result_batches() or [])
             kinds = [(column.name, _KINDS.get(column.type_code, Kind.OTHER)) for column in cursor.description or ()]
             return _Grid([(name, SqlType(kind)) for name, kind in kinds], rows)
+
+
+def _require_every_chunk(fetched: int, batches: Sequence[Any]) -> None:
+    """The driver may read a web page that came in place of a chunk as no rows, and a table would then seem empty."""
+    chunks = [batch for batch in batches if batch.uncompressed_size is not None]
+    if not chunks:
+        return
+    # Driver 5 derives the inline batch's count from the rows that a statement affected, so those rows are counted here.
+    inline = sum(1 for batch in batches if batch.uncompressed_size is None for _ in batch)
+    if fetched < inline + sum(chunk.rowcount for chunk in chunks):
+        raise ConnectionError("A part of the result did not arrive")
 
 
 @contextmanager

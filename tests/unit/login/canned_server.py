@@ -59,13 +59,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, text = reply if isinstance(reply, tuple) else (200, json.dumps(reply))
+        content = text.encode() if isinstance(text, str) else text
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(text)))
+        self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content)
 
-    do_PUT = do_POST  # noqa: N815
+    do_PUT = do_GET = do_POST  # noqa: N815
 
     def log_message(self, *arguments):
         pass
