@@ -11,7 +11,6 @@ from target_snowflake.errors import WarehouseError
 
 _TRANSIENT_CODES = {
     "BadDigest",
-    "403",  # boto3 gives the bare status as the code if the reply is not S3's, but for example a proxy's.
     "IncompleteBody",
     "InternalError",
     "OperationAborted",
@@ -35,7 +34,6 @@ _TRUST_THE_AUTHORITY = (
 _RENEW_SSO = "Run `aws sso login` for aws_profile."
 # By S3's error code, or by the name of the class that boto3 raises.
 _ADVICE = {
-    "403": "The reply was not from S3. Check any proxy between this machine and S3.",
     "AccessControlListNotSupported": "The bucket takes no ACL, so remove s3_acl.",
     "AuthorizationHeaderMalformed": _CHECK_REGION,
     "ConnectTimeoutError": _CHECK_ENDPOINT,
@@ -97,6 +95,9 @@ def explaining_faults(action: Action, secrets: Sequence[str]) -> Iterator[None]:
         details = error.response.get("Error", {})
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         code, message = details.get("Code") or str(status), details.get("Message") or ""
+        # boto3 gives the bare status as the code if the reply is not S3's, but for example a proxy's.
+        if code == "403":
+            raise not_from_s3(action) from None
         raise explain(action, code, message, secrets, transient=status in _TRANSIENT_STATUSES) from None
     except parsers.ResponseParserError:
         raise not_from_s3(action) from None
@@ -108,4 +109,5 @@ def explaining_faults(action: Action, secrets: Sequence[str]) -> Iterator[None]:
 
 
 def not_from_s3(action: Action) -> WarehouseError:
-    return WarehouseError(f"S3 error: could not {action.description}. {_ADVICE['403']}", transient=True)
+    advice = "The reply was not from S3. Check any proxy between this machine and S3."
+    return WarehouseError(f"S3 error: could not {action.description}. {advice}", transient=True)
