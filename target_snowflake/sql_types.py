@@ -5,6 +5,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 MAX_DIGITS = 38
+FLOAT_DIGITS = 15
+"""Any number of this many digits is exact in FLOAT."""
 MAX_SECOND_DECIMALS = 9
 MAX_TEXT_BYTES = 134_217_728
 DEFAULT_TEXT_LENGTH = 16_777_216
@@ -31,6 +33,7 @@ class Kind(StrEnum):
     OTHER = "OTHER"
 
 
+NUMERIC = frozenset({Kind.NUMBER, Kind.FLOAT})
 TIMESTAMPS = frozenset({Kind.TIMESTAMP_LTZ, Kind.TIMESTAMP_NTZ, Kind.TIMESTAMP_TZ})
 CLOCKED = TIMESTAMPS | {Kind.TIME}
 TEMPORAL = CLOCKED | {Kind.DATE}

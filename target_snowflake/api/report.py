@@ -17,7 +17,7 @@ class TableCounts:
     updated: int
     deleted: int
     set_aside: int
-    """The values that loaded as NULL, and are kept in `_SDC_REJECTED`."""
+    """The values that loaded as NULL or rounded, and are kept exactly in `_SDC_REJECTED`."""
     schema_changes: tuple[str, ...]
 
 

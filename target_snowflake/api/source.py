@@ -13,7 +13,7 @@ from target_snowflake.pipeline.run import Source
 from target_snowflake.pipeline.streams import reach
 from target_snowflake.schema.observed import Observed
 from target_snowflake.schema.shapes import Resolver
-from target_snowflake.schema.tree import describe
+from target_snowflake.schema.tables import describe
 from target_snowflake.singer.arrow_lines import arrow_chunks
 from target_snowflake.singer.chunks import CHUNK_BYTES, Chunk, Origin
 from target_snowflake.singer.limits import MAX_NESTING

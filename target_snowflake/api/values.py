@@ -25,9 +25,9 @@ from target_snowflake.schema.observed import (
     DateText,
     DateTimeText,
     FixedPoint,
-    Path,
     TimeText,
 )
+from target_snowflake.schema.tables import Path
 from target_snowflake.singer.arrow_lines import duration_text
 
 _EXACT_AS_THEY_ARE = frozenset({str, bool, type(None), date})

@@ -75,8 +75,14 @@ class Display(ABC):
                 f"Set aside from {name}.{column}, first at {why}." for column, why in table.first_set_aside.items()
             )
         if count := sum(each.set_aside for each in self.tables.values()):
-            fate = "would load as NULL, and be kept" if self.is_dry_run else "loaded as NULL, and kept"
+            fate = (
+                "would not load unchanged, and would be kept" if self.is_dry_run else "not loaded unchanged, and kept"
+            )
             yield f"{count_of(count, 'value')} {fate} in {REJECTED_TABLE}."
+        for name, table in self.tables.items():
+            if table.other_versions:
+                rows = count_of(table.other_versions, "row")
+                yield f"activate_version left {rows} in {name} without a version, or with a higher one."
 
 
 class LogDisplay(Display):

@@ -1,6 +1,6 @@
 """The whole config, and how it resolves for one stream."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -124,6 +124,18 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
                 is_exempt=any(self._matches(pattern, stream) for pattern in self.streams_without_fastsync),
             )
         return settings
+
+    def unused_settings(self, columns: Mapping[str, Collection[str]]) -> Iterator[tuple[str | None, list[str]]]:
+        """Given the columns of each stream: the globs that match no stream, and the pins that match no column."""
+        for pattern, entry in [(None, self.stream_defaults), *self.streams.items()]:
+            matched = [names for stream, names in columns.items() if pattern is None or self._matches(pattern, stream)]
+            # Taps share a config under PipelineWise, where an entry may well be another's.
+            tap, slash, _ = (pattern or "").partition("/")
+            is_for_another_tap = slash and self.tap_id and not fnmatchcase(self.tap_id, tap)
+            if pattern and not matched and not is_for_another_tap:
+                yield pattern, []
+            elif matched and (unknown := sorted(set(entry.get("column_types", ())).difference(*matched))):
+                yield pattern, unknown
 
     @property
     def is_under_pipelinewise(self) -> bool:

@@ -12,6 +12,7 @@ from target_snowflake.config.values import (
     IDENTIFIER,
     PROPERTIES,
     SECONDS,
+    TEXT,
     integer,
     one_of,
 )
@@ -54,6 +55,9 @@ class StreamSettings:
         "default under PipelineWise, whose `query_tag` holds `ppw_component`.",
         default=False,
     )
+    deleted_at_property: str | None = setting(
+        TEXT, "A property that marks a record as a delete when it has a value, as `_sdc_deleted_at` does."
+    )
     partial_records: bool | None = setting(
         BOOLEAN, "Let an absent property keep its stored value. By default it does in change streams only."
     )
@@ -68,7 +72,9 @@ class StreamSettings:
     )
     child_tables: bool = setting(BOOLEAN, "Put each array in a table of its own, not in a VARIANT.", default=False)
     column_types: Mapping[str, SqlType] = setting(
-        COLUMN_TYPES, 'Types by column name, such as `{"price": "NUMBER(12,2)"}`, in place of the tap\'s.', default={}
+        COLUMN_TYPES,
+        'Types by column name, such as `{"price": "NUMBER(12,2)"}`, for new and existing columns.',
+        default={},
     )
     cluster_by: tuple[str, ...] = setting(COLUMNS, "The columns of the table's clustering key.", default=())
     undeclared_properties: Literal["ignore", "add", "fail"] = setting(
@@ -80,8 +86,8 @@ class StreamSettings:
     validate_records: bool = setting(BOOLEAN, "Check each record against its JSON Schema.", default=False)
     on_bad_value: Literal["fail", "set_aside"] | None = setting(
         one_of("fail", "set_aside"),
-        "Stop at a value that its column cannot hold, or load NULL and keep the value in `_SDC_REJECTED`. "
-        "By default impossible dates and times are set aside, and any other bad value stops the run.",
+        "`fail` stops at any value that does not load unchanged. `set_aside` keeps each in `_SDC_REJECTED`, and "
+        "goes on. By default only a value that would take a guess stops the run.",
     )
     timestamp_type: Kind = setting(
         one_of(*sorted(TIMESTAMPS)), "The type of new timestamp columns.", default=Kind.TIMESTAMP_NTZ
@@ -93,7 +99,7 @@ class StreamSettings:
     )
     date_order: Literal["mdy", "dmy"] | None = setting(one_of("mdy", "dmy"), "How to read a date like `01/02/2024`.")
     force_precision_columns: bool = setting(
-        BOOLEAN, "Replace an existing FLOAT column, unless it is a key, where the tap has a decimal.", default=False
+        BOOLEAN, "Convert a FLOAT column, unless it is a key, where the tap has a decimal.", default=False
     )
     target_table_format: Literal["native", "iceberg"] | None = setting(
         one_of("native", "iceberg"), "The format of new tables. An existing table of the other format is then an error."

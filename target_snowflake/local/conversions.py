@@ -1,10 +1,13 @@
 """Snowflake's casts, as DuckDB expressions. No failure quotes the value."""
 
+from collections.abc import Callable
+
 from target_snowflake import sql_types
 from target_snowflake.local.column_types import MICROSECONDS, storage_type
 from target_snowflake.local.faults import Code, raising_sql
 from target_snowflake.sql_types import CLOCKED, SEMI_STRUCTURED, Kind, SqlType
 
+_OPERAND = '"the operand"'
 _BINARY_DECODERS = {
     "HEX": "CASE WHEN strlen({0}) % 2 = 0 THEN try(unhex({0})) END",
     "BASE64": "try(from_base64({0}))",
@@ -30,6 +33,13 @@ _UNRECOGNIZED = {
     **dict.fromkeys(sql_types.TIMESTAMPS, Code.BAD_TIMESTAMP),
     **dict.fromkeys(SEMI_STRUCTURED, Code.BAD_JSON),
 }
+
+
+def once(value: str, use: Callable[[str], str]) -> str:
+    """SQL that uses a value, which it names if that is a call. DuckDB would expand a macro in it at each mention."""
+    if "(" not in value or (sql := use(_OPERAND)) == _OPERAND:
+        return use(value)
+    return f"list_transform([{value}], lambda {_OPERAND}: {sql})[1]"
 
 
 def cast(value: str, source: SqlType | None, target: SqlType, what: str = "A value") -> str:

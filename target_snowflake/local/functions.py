@@ -70,7 +70,7 @@ def _by_name(
         case "TO_CHAR" | "TO_VARCHAR", [value]:
             return converted(value, TEXT), TEXT
         case "TO_CHAR" | "TO_VARCHAR", [value, exp.Literal(name=model)]:
-            return format_models.formatted(f"({sql(value)})", model), TEXT
+            return conversions.once(f"({sql(value)})", lambda operand: format_models.formatted(operand, model)), TEXT
         case "TRY_PARSE_JSON", [text, *parameter] if len(parameter) <= 1:
             return _parse_json(converted(text, TEXT), next(iter(parameter), None), or_null=True)
     return None
@@ -81,7 +81,8 @@ def _parse_json(text: str, parameter: exp.Expr | None, *, or_null: bool) -> Tran
         text = f"without_repeated_keys({text})"
     elif parameter and parameter.name != "s":
         raise fault(Code.INVALID_OPTION, "The parameter of PARSE_JSON must be 'd' or 's'")
-    return conversions.try_parse(text, VARIANT) if or_null else conversions.parse(text, VARIANT), VARIANT
+    read = conversions.try_parse if or_null else conversions.parse
+    return conversions.once(text, lambda operand: read(operand, VARIANT)), VARIANT
 
 
 def _to_binary(node: exp.ToBinary, text: str) -> Translated:

@@ -88,6 +88,10 @@ class Scope:
         if isinstance(node, exp.Literal):
             # A size of 0 equals no column's, so a number is always cast.
             return {sql_types.TEXT if node.is_string else SqlType(Kind.NUMBER)}
+        if isinstance(node, exp.Nullif):
+            return self.possible_types(node.this)
+        if isinstance(node, exp.Trim | exp.DPipe | exp.RegexpReplace):
+            return {sql_types.TEXT}
         if isinstance(node, exp.JSONExtract | exp.Bracket):
             return {sql_types.VARIANT}
         return {node.meta.get(TYPE)}

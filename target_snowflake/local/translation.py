@@ -77,7 +77,8 @@ class Translation:
     def converted(self, value: exp.Expr, target: SqlType) -> str:
         if target.kind not in SEMI_STRUCTURED and (text := value.meta.get(TEXT_OF_VARIANT)):
             return conversions.cast(text, sql_types.TEXT, target)
-        return conversions.cast(self._operand(value), self.scope.type_of(value), target)
+        source = self.scope.type_of(value)
+        return conversions.once(self._operand(value), lambda operand: conversions.cast(operand, source, target))
 
     def _operand(self, node: exp.Expr) -> str:
         return self.sql(node) if isinstance(node, exp.Column | exp.Literal) else f"({self.sql(node)})"
@@ -126,7 +127,8 @@ class Translation:
         if isinstance(node, exp.TryCast):
             if (source := self.scope.type_of(node.this)) and source.kind is not Kind.VARCHAR:
                 raise fault(Code.BAD_TRY_CAST, f"Function TRY_CAST cannot be used with an argument of {source.kind}")
-            return finished(conversions.try_cast(self.converted(node.this, sql_types.TEXT), target), target)
+            text = self.converted(node.this, sql_types.TEXT)
+            return finished(conversions.once(text, lambda operand: conversions.try_cast(operand, target)), target)
         return finished(self.converted(node.this, target), target)
 
     def _function(self, node: exp.Expr) -> exp.Expr | None:

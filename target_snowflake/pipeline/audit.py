@@ -1,13 +1,14 @@
 """Recording runs and resets in `_SDC_LOADS`, a row for each table."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import groupby
 
 from target_snowflake.config import Config, StreamSettings
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.link import Link
+from target_snowflake.pipeline.migrations import grant_if_allowed
 from target_snowflake.pipeline.report import Report, TableReport
 from target_snowflake.pipeline.warehouses import is_trial
 from target_snowflake.schema.evolution import evolve
@@ -21,7 +22,10 @@ CHECK_PREFIX = "_SDC_CHECK_"
 _ROWS_PER_STATEMENT = 1000
 
 
-def record_run(link: Link, config: Config, report: Report, outcome: str) -> None:
+def record_run(
+    link: Link, config: Config, report: Report, outcome: str, grantees: Mapping[str, Collection[str]]
+) -> None:
+    """`grantees` are the roles that may read the tables of each schema."""
     shared: dict[str, audit.Value] = {
         "LOAD_ID": report.load_id,
         "TAP_ID": config.tap_id,
@@ -35,7 +39,7 @@ def record_run(link: Link, config: Config, report: Report, outcome: str) -> None
         for name, table in report.tables.items()
         if name.table != REJECTED_TABLE and not name.table.startswith(CHECK_PREFIX)
     }
-    _record(link, shared, tables)
+    _record(link, shared, tables, grantees)
 
 
 def record_reset(link: Link, tables: Iterable[TableName]) -> None:
@@ -44,10 +48,15 @@ def record_reset(link: Link, tables: Iterable[TableName]) -> None:
         "STARTED_AT": datetime.now(UTC),
         "OUTCOME": audit.RESET,
     }
-    _record(link, shared, dict.fromkeys(tables, TableReport()))
+    _record(link, shared, dict.fromkeys(tables, TableReport()), {})
 
 
-def _record(link: Link, shared: Mapping[str, audit.Value], tables: Mapping[TableName, TableReport]) -> None:
+def _record(
+    link: Link,
+    shared: Mapping[str, audit.Value],
+    tables: Mapping[TableName, TableReport],
+    grantees: Mapping[str, Collection[str]],
+) -> None:
     now = datetime.now(UTC)
     shared = {**shared, "FINISHED_AT": now}
     catalog = Catalog(link.query, by_schema=False)
@@ -56,8 +65,10 @@ def _record(link: Link, shared: Mapping[str, audit.Value], tables: Mapping[Table
             continue
         wanted = audit.loads_table(schema)
         evolution = evolve(catalog.table(wanted.name), wanted, StreamSettings(schema=schema), now)
-        for change in evolution.changes:
-            link.query(ddl.make_change(evolution.table, change))
+        for change in ddl.by_hand(evolution.table, evolution.changes):
+            link.query(change)
+        for role in grantees.get(schema, ()):
+            grant_if_allowed(link, wanted.name, role)
         rows = [_row(table, tables[table]) for table in some]
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):
             link.query(audit.record_loads(schema, shared, rows[start : start + _ROWS_PER_STATEMENT]))

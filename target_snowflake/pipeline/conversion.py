@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,16 @@ import numpy as np
 from target_snowflake.errors import InputError
 from target_snowflake.files.format import FileFormat, Piece
 from target_snowflake.identifiers import TableName
-from target_snowflake.rows.bad_values import Tally, set_aside
+from target_snowflake.rows.bad_values import Tally, find_bad_values, set_aside
 from target_snowflake.rows.bins import Bins
+from target_snowflake.rows.drift import SchemaDrift
 from target_snowflake.rows.extraction import Extraction
 from target_snowflake.rows.facts import Facts, bookmark_range
 from target_snowflake.rows.sheets import Arrangement, Arrival, Sheet
-from target_snowflake.rows.sightings import NewShapeError, Sighting, sighting
+from target_snowflake.rows.undeclared import shown
 from target_snowflake.rows.validation import validate
 from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.tables import Path
 from target_snowflake.singer.chunks import Chunk
 from target_snowflake.singer.messages import ACTIVATE_VERSION, RECORD, SCHEMA, STATE, Messages, original_text
 
@@ -58,6 +61,7 @@ class Parcel(NamedTuple):
     bookmarks: tuple[Any, Any] | None = None
     rejected: Piece | None = None
     set_aside: Mapping[tuple[TableName, str], Tally] = {}
+    undeclared: tuple[Path, ...] = ()
 
 
 class Converted(NamedTuple):
@@ -68,13 +72,12 @@ class Converted(NamedTuple):
 
 
 class ReplanError(Exception):
-    """The records cannot be converted until their stream's plan has taken in what they show."""
+    """The records cannot be converted until the plans of these streams have taken in what they show."""
 
-    def __init__(self, stream: str, sightings: list[Sighting], lines: list[str]) -> None:
+    def __init__(self, drift: Mapping[str, tuple[SchemaDrift, str]]) -> None:
+        """By stream, its drift and the first line that shows it."""
         super().__init__()
-        self.stream = stream
-        self.sightings = sightings
-        self.lines = lines
+        self.drift = drift
 
 
 @dataclass
@@ -98,7 +101,7 @@ def scan(messages: Messages, start: int, known: Mapping[str, Known], context: Co
         if message.type == RECORD or (kind := message.type.upper()) == RECORD:
             records[message.stream].append(index)
         elif kind == STATE and message.value:
-            segment.states.append(index)
+            segment.states += [] if bytes(message.value) == b"null" else [index]
         elif kind == SCHEMA and (seen := known.get(message.stream or "")) and seen.fingerprint == message.fingerprint:
             segment.repeated_schemas[message.stream or ""] = index
         elif kind != ACTIVATE_VERSION or context.needs_completion:
@@ -114,6 +117,8 @@ def convert(
     streams = [_StreamWork(messages, name, indices, known, bins) for name, indices in segment.records.items()]
     for each in bins.values():
         each.convert(has_stand_ins=messages.has_stand_ins)
+    if drift := {stream.name: found for stream in streams if (found := stream.drift())}:
+        raise ReplanError(drift)
     sheets = [stream.arrange(stamped, context) for stream in streams]
     pieces = iter(context.file_format.encode([sheet for some in sheets for sheet in some]))
     parcels = [stream.parcel([next(pieces) for _ in some]) for stream, some in zip(streams, sheets, strict=True)]
@@ -132,23 +137,32 @@ class _StreamWork:
             raise InputError(f"{self._line(0)} is a RECORD that names no stream.")
         if stream not in known:
             raise InputError(f"{self._line(0)} is a RECORD of the stream {stream[:200]!r}, before any SCHEMA for it.")
-        self._stream = stream
+        self.name = stream
         records = list(map(messages.items.__getitem__, indices))
+        self._drift = SchemaDrift()
         if (plan := known[stream].plan) is None:
-            raise self._replan([sighting((), (bytes(message.record) for message in records), 0)])
-        try:
-            self._extraction = Extraction(plan, records, bins)
-        except NewShapeError as news:
-            raise self._replan(news.sightings) from None
+            self._drift.add_values((), (bytes(message.record) for message in records), 0)
+            return
+        self._extraction = Extraction(plan, records, bins)
+        self._drift = self._extraction.drift
+        if self._extraction.undeclared and plan.settings.undeclared_properties == "fail":
+            path, record = min(self._extraction.undeclared.items(), key=itemgetter(1))
+            raise InputError(
+                f"Stream {stream!r}, {self._line(record)}: its schema does not declare {shown(path)}. "
+                "Set undeclared_properties to add to load it, or to ignore to leave it out."
+            )
         if plan.schema is not None:
             validate(plan, [message.record for message in records], self._line)
 
+    def drift(self) -> tuple[SchemaDrift, str] | None:
+        """Call this once the bins are converted."""
+        if hasattr(self, "_extraction"):
+            self._bad_values = find_bad_values(self._extraction)
+        return (self._drift, self._line(self._drift.record or 0)) if self._drift else None
+
     def arrange(self, stamped: Stamped, context: Context) -> list[Sheet]:
         """The sheet of each part, and last that of the values set aside, if there are any."""
-        try:
-            self._rejected = set_aside(self._extraction, self._line)
-        except NewShapeError as news:
-            raise self._replan(news.sightings) from None
+        self._rejected = set_aside(self._extraction, self._bad_values, self._line, context.load_id)
         offsets = self._messages.offsets.take(np.fromiter(self._indices, np.intp, len(self._indices)))
         self._positions = offsets + stamped.position
         arrival = Arrival(self._positions, stamped.microseconds, offsets, context.load_id)
@@ -158,7 +172,7 @@ class _StreamWork:
     def parcel(self, pieces: list[Piece]) -> Parcel:
         bookmark = self._extraction.root.spans.get((self._extraction.plan.bookmark or "").upper())
         return Parcel(
-            self._stream,
+            self.name,
             first_position=int(self._positions[0]),
             last_position=int(self._positions[-1]),
             records=len(self._indices),
@@ -167,10 +181,8 @@ class _StreamWork:
             bookmarks=bookmark_range(bookmark.texts, bookmark.cells.kind) if bookmark else None,
             rejected=pieces[-1] if self._rejected else None,
             set_aside=self._rejected.tallies if self._rejected else {},
+            undeclared=tuple(self._extraction.undeclared),
         )
 
     def _line(self, record: int) -> str:
         return self._messages.line(self._indices[record])
-
-    def _replan(self, sightings: list[Sighting]) -> ReplanError:
-        return ReplanError(self._stream, sightings, [self._line(each.record) for each in sightings])

@@ -1,24 +1,28 @@
 """A destination: a table with its child tables, kept in step with the streams that load into it."""
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
+from target_snowflake.pipeline.column_types import Source, TypeChooser, open_choices, pinned
 from target_snowflake.pipeline.conversion import Parcel
 from target_snowflake.pipeline.feeds import Feed
+from target_snowflake.pipeline.lanes import Task
 from target_snowflake.pipeline.migrations import Migration
 from target_snowflake.pipeline.overwrites import Overwrite
 from target_snowflake.pipeline.site import Site
 from target_snowflake.schema import names
-from target_snowflake.schema.evolution import Evolution, evolve, key_type_error
+from target_snowflake.schema.evolution import Evolution, evolve
 from target_snowflake.schema.layout import Layout, lay_out
-from target_snowflake.schema.outline import Method, Outline, with_stored_keys
+from target_snowflake.schema.outline import Method, Outline, with_parent_keys
 from target_snowflake.schema.plan import keeps_wall_clock
-from target_snowflake.schema.remembered import former_children, is_child_of, with_remembered
-from target_snowflake.schema.tables import Table, WantedTable
-from target_snowflake.schema.types import in_types_of
+from target_snowflake.schema.remembered import former_children, is_child_of, with_inferred_columns
+from target_snowflake.schema.replacement import undo_unfinished
+from target_snowflake.schema.tables import Table, WantedTable, as_it_is
 from target_snowflake.sql_types import Kind
 from target_snowflake.warehouse.sql import tables as sql
 
@@ -46,28 +50,68 @@ class Destination:
         self._require_agreement(stream, outline)
         now = datetime.now(UTC)
         children = self._stored_children() if settings.child_tables else []
-        if outline.infers and (stored := self._table(self.name)):
-            outline = with_remembered(outline, stored, former_children(outline, children))
-        if len(outline.tables) > 1:
-            outline = with_stored_keys(outline, evolve(self._table(self.name), outline.root, settings, now).table)
-        evolutions = {name: evolve(self._table(name), wanted, settings, now) for name, wanted in outline.tables.items()}
-        self._require_steady_key(outline, evolutions[self.name])
-        for name, evolution in evolutions.items():
-            if self._table(name) is None:
-                self._created.add(name)
-            elif not (is_inference and name in self._created):
-                self._require_permission(evolution, settings)
-            self._require_no_loss(stream, evolution)
-            self._note_wall_clocks(outline.tables[name], evolution.table, settings)
-        self.tables |= {name: evolution.table for name, evolution in evolutions.items()}
+        former = former_children(outline, children)
+        if outline.infers:
+            tables = {name: with_inferred_columns(each, self._table(name)) for name, each in outline.tables.items()}
+            outline = replace(outline, tables=tables | former)
+        planned: dict[TableName, tuple[WantedTable, Evolution]] = {}
+        for name, wanted in [*outline.tables.items(), *former.items()]:
+            if name != self.name:
+                wanted = with_parent_keys(wanted, outline.root.keys, planned[self.name][1].table)
+            if name not in planned:
+                planned[name] = self._plan(wanted, settings, now, is_inference=is_inference)
+        for name, (wanted, evolution) in planned.items():
+            self._require_agreement_on_types(stream, evolution)
+            self._note_wall_clocks(wanted, evolution.table, settings)
+            self.tables[name] = evolution.table
         self.outlines[stream] = outline
         layout = self._lay_out(outline, children)
-        if layout != self.feed.layout or any(evolution.changes for evolution in evolutions.values()):
+        if layout != self.feed.layout or any(evolution.changes for _, evolution in planned.values()):
             self.feed.flush()
         self.feed.layout = layout
-        for name, evolution in evolutions.items():
-            wanted = in_types_of(evolution.table, outline.tables[name])
-            self.feed.migrate(Migration(self._site, wanted, evolution, settings))
+        for name, (wanted, evolution) in planned.items():
+            if name in outline.tables or evolution.replacements:
+                self.feed.migrate(Migration(self._site, wanted, evolution, settings, now))
+
+    def frozen(self, settings: StreamSettings) -> frozenset[TableName]:
+        """A table that this run has made goes on following its values."""
+        return frozenset(self.tables.keys() - self._created if settings.schema_changes == "freeze" else ())
+
+    def _plan(
+        self, wanted: WantedTable, settings: StreamSettings, now: datetime, *, is_inference: bool
+    ) -> tuple[WantedTable, Evolution]:
+        """The wanted table, with the types that its stored values leave it, and the changes that it needs."""
+        stored = self._table(wanted.name)
+        if stored is None:
+            self._created.add(wanted.name)
+            return wanted, evolve(None, wanted, settings, now)
+        undoing, stored = undo_unfinished(stored)
+        if undoing and not self._site.is_dry_run:
+            logger.info("%s: undo the conversion that an earlier run left unfinished", stored.name)
+            self.feed.submit(
+                Migration(self._site, as_it_is(stored), Evolution((), stored), StreamSettings(schema=""), now)
+            )
+        if not (is_inference and wanted.name in self._created):
+            self._require_permission(evolve(stored, wanted, settings, now), settings)
+        if open_choices(stored, wanted):
+            self.feed.flush()
+            chooser, sources = TypeChooser(stored, wanted, settings, now), self._sources(stored, wanted)
+            choose = partial(chooser.choose, sources=sources, may_write=not self._site.is_dry_run)
+            wanted = pinned(
+                wanted, self._site.call(self.name, lambda link: link.retrying(lambda: choose(link.execute)))
+            )
+        return wanted, evolve(stored, wanted, settings, now)
+
+    def _sources(self, stored: Table, wanted: WantedTable) -> list[Source]:
+        keys = wanted.keys if stored.name == self.name and wanted.primary_key else ()
+        overwrite, original = self.feed.overwrite, self._site.catalog.table(stored.name)
+        if self._site.is_dry_run:
+            return [Source(original, () if overwrite else keys)] if original else []
+        if overwrite is None:
+            return [Source(stored, keys)]
+        # The table's own changes wait for the end of the stream, so it still has the columns that it started with.
+        sources = [Source(undo_unfinished(original)[1], ())] if original else []
+        return [*sources, Source(side, keys)] if (side := overwrite.sides.get(stored.name)) else sources
 
     def add(self, parcel: Parcel, bookmark: str | None) -> None:
         layout = self.feed.layout
@@ -88,6 +132,11 @@ class Destination:
     def activate(self, version: int, position: int, now: datetime) -> None:
         if self.feed.layout and not self.feed.overwrite:
             self.feed.change_rows(sql.retire_versions(self.feed.layout, version, now), position)
+            report, count = self._site.report.of(self.name), sql.count_other_versions(self.feed.layout, version)
+            if not self._site.is_dry_run:
+                self.feed.submit(
+                    Task(lambda link: setattr(report, "other_versions", link.query(count)[0]["ROW_COUNT"]))
+                )
 
     def _lay_out(self, outline: Outline, stored_children: list[Table]) -> Layout:
         if outline.method is Method.APPEND:
@@ -96,7 +145,9 @@ class Destination:
             stored_children = [child for child in stored_children if child.name in self.feed.overwrite.side_tables]
         former = former_children(outline, stored_children).values()
         tables = {child.name: child for child in stored_children} | self.tables
-        return lay_out(list(self.outlines.values()), former, tables, hard_delete=self._settings.hard_delete)
+        return lay_out(
+            list(self.outlines.values()), former, tables, self.feed.layout, hard_delete=self._settings.hard_delete
+        )
 
     def _table(self, name: TableName) -> Table | None:
         return self.tables.get(name) or self._site.catalog.table(name)
@@ -114,30 +165,24 @@ class Destination:
     def _require_permission(self, evolution: Evolution, settings: StreamSettings) -> None:
         if evolution.changes and settings.schema_changes == "freeze":
             needed = "; ".join(map(str, evolution.changes))
-            raise InputError(f"schema_changes is freeze, and {evolution.table.name} would have to change: {needed}")
+            raise InputError(
+                f"schema_changes is freeze, and {evolution.table.name} would have to change: {needed}. "
+                "Set schema_changes to evolve to allow it"
+            )
 
-    def _require_no_loss(self, stream: str, evolution: Evolution) -> None:
-        """Streams that share a table must not take turns at retiring a column."""
-        name = evolution.table.name
-        for retired in evolution.retired:
-            for other, theirs in self.outlines.items():
-                column = theirs.tables[name].columns.get(retired) if name in theirs.tables else None
-                if other != stream and column and not column.is_inferred:
+    def _require_agreement_on_types(self, stream: str, evolution: Evolution) -> None:
+        """Streams that share a table must not take turns at converting a column."""
+        table = evolution.table
+        for other, theirs in self.outlines.items() if evolution.replacements else ():
+            if other != stream and table.name in theirs.tables:
+                for name in open_choices(table, theirs.tables[table.name]):
                     raise InputError(
-                        f"it shares {name} with the stream {other!r}, whose column {retired!r} has another type. "
+                        f"it shares {table.name} with the stream {other!r}, whose column {name!r} has another type. "
                         "Give both the same one with column_types"
                     )
 
-    def _require_steady_key(self, outline: Outline, evolution: Evolution) -> None:
-        """An overwrite may give its key a new type, but not midway, since its records meet each other by it."""
-        key = next((name for name in evolution.retired if name in outline.root.keys), None)
-        if key and self.name in self.tables and outline.method is not Method.APPEND:
-            raise key_type_error(self.tables[self.name], key, evolution.table.columns[key].type)
-
     def _note_wall_clocks(self, wanted: WantedTable, table: Table, settings: StreamSettings) -> None:
-        columns = [
-            table.columns[name] for name, each in wanted.columns.items() if each.source and name in table.columns
-        ]
+        columns = [table.columns[name] for name, each in wanted.columns.items() if each.path and name in table.columns]
         found = [
             column.name
             for column in columns

@@ -63,6 +63,7 @@ class Dispatch:
         plan = self._streams.known[parcel.stream].plan
         stream.destination.add(parcel, plan.bookmark if plan else None)
         self._refreshes.see_records(stream.name, parcel.last_position)
+        self._streams.report_undeclared(stream, parcel.undeclared)
         if parcel.rejected is None:
             return [stream.destination.feed]
         for (table, column), tally in parcel.set_aside.items():
@@ -81,7 +82,7 @@ class Dispatch:
             wanted, defaults = rejected_table(schema), StreamSettings(schema=schema)
             feed = self._rejections[schema] = Feed(self._site, wanted.name, stream.settings)
             feed.layout = Layout((Part(wanted.name, REJECTED_COLUMNS, ()),), Method.APPEND)
-            evolution = evolve(self._site.catalog.table(wanted.name), wanted, defaults, datetime.now(UTC))
+            evolution = evolve(self._site.catalog.table(wanted.name), wanted, defaults, now := datetime.now(UTC))
             if evolution.changes:
-                feed.submit(Migration(self._site, wanted, evolution, defaults))
+                feed.submit(Migration(self._site, wanted, evolution, defaults, now))
         return self._rejections[schema]

@@ -52,4 +52,7 @@ def _leave_warehouse(site: Site, streams: Streams, link: Link, outcome: str) -> 
         if destination.overwrite:
             destination.overwrite.drop_side_tables(link)
     if site.config.audit or site.config.local_path:
-        record_run(link, site.config, site.report, outcome)
+        grantees: dict[str, dict[str, None]] = {}
+        for stream in streams.by_name.values():
+            grantees.setdefault(stream.destination.name.schema, {}).update(dict.fromkeys(stream.settings.grantees))
+        record_run(link, site.config, site.report, outcome, grantees)

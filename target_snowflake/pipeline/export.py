@@ -2,14 +2,13 @@
 
 import glob
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from target_snowflake.errors import ConfigError
-from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.streams import Stream
-from target_snowflake.schema.tree import Fields, Items, Node, pin_name
+from target_snowflake.schema.tree import pin_name
 from target_snowflake.sql_types import Kind
 
 
@@ -36,25 +35,17 @@ def _is_export(content: bytes) -> bool:
 
 def _entry(stream: Stream) -> dict[str, Any]:
     destination, settings = stream.destination, stream.settings
-    leaves = set(_leaves(destination.outlines[stream.name].tree, destination.name))
+    wanted = destination.outlines[stream.name].tables
+    # Not the column beside a flattened object for its other values: a type for that one would stop the flattening.
     column_types = {
         pin_name(destination.name, table.name, name): str(column.type)
-        for table in destination.tables.values()
+        for table in map(destination.tables.__getitem__, wanted)
         for name, column in table.columns.items()
-        if (table.name, name) in leaves and column.type.kind is not Kind.OTHER
+        if name in wanted[table.name].columns
+        and wanted[table.name].columns[name].path
+        and column.type.kind is not Kind.OTHER
     }
     keys = stream.declaration.key_properties if settings.key_properties is None else settings.key_properties
     return {"key_properties": keys, "column_types": column_types} | (
         {"cluster_by": settings.cluster_by} if settings.cluster_by else {}
     )
-
-
-def _leaves(node: Node, table: TableName) -> Iterator[tuple[TableName, str]]:
-    """Not the column beside a flattened object for its other values: a type for that one would stop the flattening."""
-    if isinstance(node, Fields):
-        for member in node.members.values():
-            yield from _leaves(member, table)
-    elif isinstance(node, Items):
-        yield from _leaves(node.item, node.table)
-    else:
-        yield table, node.column

@@ -4,6 +4,7 @@ Workers assume that no plan changes. When a chunk changes one after all, the mai
 itself, and sends the later ones out again.
 """
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ from target_snowflake.pipeline.workers import Workers
 from target_snowflake.singer.batch_files import batch_files, read_batch_file
 from target_snowflake.singer.chunks import CHUNK_BYTES, Chunk
 from target_snowflake.singer.messages import ACTIVATE_VERSION, BATCH, SCHEMA, STATE, Message, Messages, decode_messages
+
+logger = logging.getLogger(__name__)
 
 # A small chunk is not worth the trip, and a huge one would be in memory twice.
 _WORKER_CHUNK_BYTES = range(CHUNK_BYTES // 16, CHUNK_BYTES * 3)
@@ -75,7 +78,11 @@ class Intake:
 
     def remove_loaded_batch_files(self) -> None:
         while self._batch_files and self._batch_files[0][0] <= self._site.ledger.committed_before:
-            self._batch_files.popleft()[1].unlink(missing_ok=True)
+            path = self._batch_files.popleft()[1]
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                logger.warning("The BATCH file %r is loaded, but cannot be deleted: %s.", str(path), error.strerror)
 
     def _send(self, chunk: Chunk) -> None:
         while self._site.queued_bytes > _QUEUED_BYTES or self._site.lanes.unfinished > _QUEUED_JOBS:
@@ -140,7 +147,8 @@ class Intake:
                 with self._site.report.timings.converting:
                     return convert(messages, segment, stamped, self._streams.known, self._context)
             except ReplanError as news:
-                self._streams.learn(news)
+                for stream, (drift, line) in news.drift.items():
+                    self._streams.learn(stream, drift, line)
                 self._attend(0)
 
     def _act_on(self, message: Message, line: str, position: int, microseconds: int) -> None:

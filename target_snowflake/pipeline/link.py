@@ -130,8 +130,8 @@ class Link:
         return state == "committed"
 
     def _tag(self) -> str | None:
-        schema, table = self.table or ("unknown-schema", "unknown-table")
-        values = {"database": self._config.dbname or "unknown-database", "schema": schema, "table": table}
+        schema, table = self.table or ("", "")
+        values = {"database": self._config.dbname or "", "schema": schema, "table": table}
         template = self._config.query_tag
         return template and _TAG_TOKEN.sub(lambda token: _tag_text(values[token[1]], template), template)
 

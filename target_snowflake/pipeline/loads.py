@@ -16,6 +16,7 @@ from target_snowflake.pipeline.report import Counts
 from target_snowflake.pipeline.retries import with_retries
 from target_snowflake.pipeline.site import Site
 from target_snowflake.rows.facts import Facts
+from target_snowflake.schema.names import WORK_PREFIX
 from target_snowflake.warehouse.sql.copy import MAX_FILES
 from target_snowflake.warehouse.sql.events import Events
 
@@ -68,9 +69,9 @@ class Load(Job):
 
     def _events(self) -> Events:
         layout = self._layout.redirected(self._side_tables) if self._side_tables else self._layout
-        work = {
-            part.table: part.table._replace(table=f"_SDC_WORK_{number}") for number, part in enumerate(layout.parts)
-        }
+        # A temporary table hides any other of its name, so it has one that no stream can have.
+        prefix = f"{WORK_PREFIX}{self._site.report.load_id}".upper()
+        work = {part.table: part.table._replace(table=f"{prefix}_{number}") for number, part in enumerate(layout.parts)}
         return Events(layout, reduce(Facts.then, (batch.facts for batch in self._batches)), work)
 
     def _clear_stage(self, paths: list[Path]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from target_snowflake import sql_types
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.link import Link
@@ -12,12 +13,15 @@ from target_snowflake.pipeline.report import Counts, TableReport, counted
 from target_snowflake.pipeline.site import Site
 from target_snowflake.schema.layout import Part
 from target_snowflake.schema.outline import Method
+from target_snowflake.schema.tables import Column
+from target_snowflake.sql_types import SEMI_STRUCTURED
 from target_snowflake.warehouse.session import Row
-from target_snowflake.warehouse.sql import ddl, history, tables, upsert
+from target_snowflake.warehouse.sql import ddl, extra, history, tables, upsert
 from target_snowflake.warehouse.sql.copy import copy_into
 from target_snowflake.warehouse.sql.events import Events
 
 _Step = Callable[[], Counts]
+_INVALID_JSON = 100069
 
 
 class Cargo(NamedTuple):
@@ -41,15 +45,28 @@ class Statements:
         self._merges = upsert.upsert(events) if events.layout.method is Method.UPSERT else []
 
     def run(self) -> Counts:
-        if self._may_repeat:
+        try:
+            return self._run()
+        except WarehouseError as error:
+            # Looking for a repeated key in every JSON object would double the cost of reading them.
+            if error.code != _INVALID_JSON or self._root_table in self._site.tables_with_repeated_keys:
+                raise
+        self._site.tables_with_repeated_keys.add(self._root_table)
+        return self._run()
+
+    def _run(self) -> Counts:
+        # One statement that gives the same table when it runs twice needs no transaction.
+        if len(self._merges) == 1 and not self._layout.children:
             return self._link.retrying(lambda: self._prepare()())
         return self._link.exactly_once(self._prepare)
 
     @property
-    def _may_repeat(self) -> bool:
-        """Whether the load is one statement that gives the same table when run again, and so needs no transaction."""
-        could_revive_twice = self._layout.revives_rows and self._events.facts.has_deletes
-        return len(self._merges) == 1 and not self._layout.children and not could_revive_twice
+    def _root_table(self) -> TableName:
+        return self._layout.root.table
+
+    def _parses_json(self, part: Part) -> bool:
+        has_json = any(column.type.kind in SEMI_STRUCTURED for column in part.columns)
+        return has_json and self._root_table in self._site.tables_with_repeated_keys
 
     def _prepare(self) -> _Step:
         """Stage the files and fill the work tables. What this returns changes the user's tables."""
@@ -68,8 +85,8 @@ class Statements:
         for part in self._layout.parts:
             if not self._rows(part):
                 continue
-            if self._layout.file_columns(part) == part.columns:
-                steps.append(self._offer(part, part.table))
+            if self._layout.file_columns(part) == part.columns and not self._parses_json(part):
+                steps.append(self._offer(part, part.table, part.columns))
             else:
                 self._fill_work_table(part)
                 steps.append(
@@ -82,6 +99,8 @@ class Statements:
         for part in self._layout.parts:
             if self._rows(part) or is_history:
                 self._fill_work_table(part)
+        if events.facts.patches_extra:
+            self._execute(extra.complete_extra_properties(events))
         if is_history:
             children = [
                 self._step(child, history.record_child_versions(events, child)) for child in self._layout.children
@@ -108,17 +127,26 @@ class Statements:
 
     def _fill_work_table(self, part: Part) -> None:
         work = self._events.work_tables[part.table]
-        self._execute(ddl.create_work_table(work, self._layout.file_columns(part)))
-        if self._rows(part):
-            self._offer(part, work)()
+        columns = self._layout.file_columns(part)
+        self._execute(ddl.create_work_table(work, columns))
+        if self._rows(part) and self._parses_json(part):
+            as_text = [
+                each._replace(type=sql_types.TEXT) if each.type.kind in SEMI_STRUCTURED else each for each in columns
+            ]
+            text_table = work._replace(table=f"{work.table}_TEXT")
+            self._execute(ddl.create_work_table(text_table, as_text))
+            self._offer(part, text_table, as_text)()
+            self._execute(tables.insert_parsing_json(work, text_table, columns))
+        elif self._rows(part):
+            self._offer(part, work, columns)()
 
-    def _offer(self, part: Part, target: TableName) -> _Step:
+    def _offer(self, part: Part, target: TableName, columns: Sequence[Column]) -> _Step:
         """Stage a part's files now, and return the COPY."""
         self._report.activity = "uploading"
         with self._site.report.timings.uploading:
             staged = self._site.stage.offer(self._link.session, part.table.schema, self._cargo[part.table].paths)
         inline = self._cargo[part.table].would_be_altered
-        sql = copy_into(target, self._layout.file_columns(part), staged, self._site.file_format, inline=inline)
+        sql = copy_into(target, columns, staged, self._site.file_format, inline=inline)
 
         def copy() -> Counts:
             loaded = sum(int(row.get("rows_loaded") or 0) for row in self._execute(sql))

@@ -13,7 +13,7 @@ from target_snowflake.pipeline.migrations import Migration
 from target_snowflake.pipeline.site import Site
 from target_snowflake.schema.changes import ColumnChange, CreateTable
 from target_snowflake.schema.evolution import Evolution
-from target_snowflake.schema.tables import Table, WantedTable
+from target_snowflake.schema.tables import Table, as_it_is
 from target_snowflake.warehouse.sql import ddl, tables
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Overwrite:
         self._site = site
         self._root = root
         self._position = position
-        self._sides: dict[TableName, Table] = {}
+        self.sides: dict[TableName, Table] = {}
         self._deferred: list[Migration] = []
         self.leftovers: list[TableName] = []
         """The side tables that may exist."""
@@ -34,7 +34,7 @@ class Overwrite:
 
     @property
     def side_tables(self) -> dict[TableName, TableName]:
-        return {name: side.name for name, side in self._sides.items()}
+        return {name: side.name for name, side in self.sides.items()}
 
     def follow(self, migration: Migration) -> None:
         """Give the side table the planned columns now. Readers of an existing table see no change before the end."""
@@ -44,11 +44,11 @@ class Overwrite:
             self._site.lanes.submit(self._root, migration)
         elif steps:
             self._deferred.append(migration)
-        is_new = name not in self._sides
-        written = {*migration.wanted.columns, *(() if is_new else self._sides[name].columns)}
+        is_new = name not in self.sides
+        written = {*migration.wanted.columns, *(() if is_new else self.sides[name].columns)}
         # A column of the user's own may have a default, or a type that cannot be spelled from SHOW COLUMNS.
         columns = {key: each for key, each in planned.table.columns.items() if each.is_plain or key in written}
-        side = self._sides[name] = Table(self._side_name(name, self._site.report.load_id), columns)
+        side = self.sides[name] = Table(self._side_name(name, self._site.report.load_id), columns)
         if self._site.is_dry_run:
             return
         if is_new:
@@ -59,19 +59,25 @@ class Overwrite:
             ]
             self._site.lanes.submit(self._root, Task(lambda link: list(map(link.query, statements))))
         elif column_steps := tuple(step for step in steps if isinstance(step, ColumnChange)):
-            wanted = WantedTable(side.name, migration.wanted.columns)
+            wanted = as_it_is(
+                replace(side, columns={key: columns[key] for key in migration.wanted.columns if key in columns})
+            )
+            wanted = replace(wanted, keys=migration.wanted.keys)
             settings = replace(migration.settings, target_table_format=None)
             self._site.lanes.submit(
-                self._root, Migration(self._site, wanted, Evolution(column_steps, side), settings, is_reported=False)
+                self._root,
+                Migration(
+                    self._site, wanted, Evolution(column_steps, side), settings, migration.now, is_reported=False
+                ),
             )
 
     def publish(self, emptied: Iterable[TableName]) -> None:
         """`emptied` are the stream's stored tables, of which those that got no side table are to hold no rows."""
         # A tap that resumed from one of these would send the end of the stream alone, to replace the whole table.
         self._site.ledger.skip_after(self._position)
-        statements = [tables.delete_all(name) for name in emptied if name not in self._sides]
+        statements = [tables.delete_all(name) for name in emptied if name not in self.sides]
         statements += [
-            tables.insert_all(name, side.name, side.columns, overwrite=True) for name, side in self._sides.items()
+            tables.insert_all(name, side.name, side.columns, overwrite=True) for name, side in self.sides.items()
         ]
         for migration in self._deferred:
             self._site.lanes.submit(self._root, migration)

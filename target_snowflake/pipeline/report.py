@@ -53,6 +53,8 @@ class TableReport:
     """Values, not rows."""
     first_set_aside: dict[str, str] = field(default_factory=dict)
     """By column: the line of the first value that was set aside, and why. Never the value."""
+    other_versions: int = 0
+    """The rows that activate_version left, because they have no version or a higher one."""
     schema_changes: list[str] = field(default_factory=list)
     activity: str = ""
     """What the warehouse is doing for it, or what it waits for there. Empty while it only waits for the tap."""

@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from target_snowflake.config import Config
 from target_snowflake.errors import InputError, StoppedError, TargetError
+from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.conversion import Context
 from target_snowflake.pipeline.ending import end_badly, end_well
 from target_snowflake.pipeline.export import export_schemas
@@ -116,6 +117,7 @@ class Run:
         intake.remove_loaded_batch_files()
         site.uploads.close(0)
         site.stage.close()
+        streams.warn_of_unused_settings()
         if self._config.export_schema_path:
             export_schemas(streams.by_name.values(), self._config.export_schema_path)
         self._call(lambda link: end_well(site, streams, link))
@@ -149,6 +151,7 @@ class Run:
             folder,
             BackgroundPool(_UPLOADS_AT_ONCE),
             self._stopping,
+            lambda table, work: self._call(work, table),
         )
 
     def _timed(self, source: Source) -> Iterator[Chunk | Sample | None]:
@@ -180,7 +183,7 @@ class Run:
         while self._lanes.unfinished > (self._lanes.dispensable if time.monotonic() > deadline else 0):
             self._attend(0.05)
 
-    def _call(self, work: Callable[[Link], T]) -> T:
+    def _call(self, work: Callable[[Link], T], table: TableName | None = None) -> T:
         """Do some work on whichever connection is least busy, and wait for it."""
         outcome: Future[T] = Future()
 
@@ -190,7 +193,7 @@ class Run:
             except TargetError as error:
                 outcome.set_exception(error)
 
-        self._lanes.submit(None, Task(run))
+        self._lanes.submit(table, Task(run))
         while not outcome.done():
             self._attend(0.05)
         return outcome.result()

@@ -1,27 +1,32 @@
 """The streams of a run: which table each loads into, and how its records become rows."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import ConfigError, InputError
 from target_snowflake.identifiers import TableName
-from target_snowflake.pipeline.conversion import Known, ReplanError
+from target_snowflake.pipeline.conversion import Known
 from target_snowflake.pipeline.destinations import Destination
 from target_snowflake.pipeline.schemas import Schemas
 from target_snowflake.pipeline.site import Site
+from target_snowflake.rows.drift import SchemaDrift, python_values
+from target_snowflake.rows.undeclared import shown
 from target_snowflake.schema import names
-from target_snowflake.schema.observed import Observed, Path, Reach
-from target_snowflake.schema.outline import Outline, Source, outline_stream
+from target_snowflake.schema.observed import Observed, Reach
+from target_snowflake.schema.outline import Source, outline_stream
 from target_snowflake.schema.plan import plan_stream
-from target_snowflake.schema.tree import describe
+from target_snowflake.schema.tables import Extent, Path
+from target_snowflake.schema.tree import pin_name
 from target_snowflake.singer.declarations import Declaration, read_declaration
 from target_snowflake.singer.limits import MAX_STREAMS
 from target_snowflake.singer.messages import Message
 
 logger = logging.getLogger(__name__)
+
+_MOST_REPORTED = 1000
 
 
 @dataclass
@@ -32,7 +37,8 @@ class Stream:
     declaration: Declaration
     fingerprint: bytes = b""
     observed: Observed = field(default_factory=Observed)
-    reported: set[Path] = field(default_factory=set)
+    extents: dict[tuple[TableName, str], Extent] = field(default_factory=dict)
+    reported: set[str] = field(default_factory=set)
 
 
 class Streams:
@@ -58,23 +64,22 @@ class Streams:
             self._replan(stream, is_inference=False)
         return stream
 
-    def learn(self, news: ReplanError) -> None:
+    def learn(self, name: str, drift: SchemaDrift, line: str) -> None:
         """Take in what records have shown, so that they can be converted."""
-        stream = self.by_name[news.stream]
-        first, line = news.sightings[0], news.lines[0]
-        outline = stream.destination.outlines.get(stream.name)
-        with _blaming(stream.name, line):
-            if outline and not outline.infers and stream.settings.undeclared_properties == "fail":
+        stream, extents = self.by_name[name], dict(self.by_name[name].extents)
+        with _blaming(name, line):
+            is_new = [
+                stream.observed.add_at(path, python_values(values), reach(stream.settings))
+                for path, values in drift.values.items()
+            ]
+            stream.extents |= {place: each.union(extents.get(place, each)) for place, each in drift.extents.items()}
+            if missing := self._replan(stream, is_inference=True):
                 raise InputError(
-                    f"its schema does not declare the property {describe(first.path)[:200]!r}, "
-                    "and undeclared_properties is fail"
+                    f"the key {missing!r} is missing or null. To go on, choose another key with key_properties, "
+                    "or none with primary_key_required set to false"
                 )
-            is_new = [stream.observed.add_at(each.path, each.values, reach(stream.settings)) for each in news.sightings]
-            missing = self._replan(stream, is_inference=True)
-            if missing:
-                raise InputError(f"the key {missing!r} is missing or null")
-            if not any(is_new):
-                raise InputError(f"no column can be inferred that holds the values of {describe(first.path)[:200]!r}")
+            if not any(is_new) and stream.extents == extents:
+                raise InputError("no column can be inferred that holds its values. Give their types in column_types")
 
     def observe(self, name: str, records: list[object], line: str) -> None:
         """Take in records whose Python types say more than their JSON will."""
@@ -102,6 +107,7 @@ class Streams:
             destination.name,
             stream.declaration,
             stream.observed,
+            stream.extents,
             stream.settings,
             has_load_id=config.audit,
             has_text_decimal_keys=config.source_tap_type == "tap-postgres",
@@ -116,17 +122,19 @@ class Streams:
                 self._owners[table] = stream
         self._schemas.prepare(outline.tables, stream.settings.grantees)
         destination.follow(stream.name, outline, stream.settings, is_inference=is_inference)
-        self._report_ignored(stream, outline)
         assert destination.feed.layout
         for name, each in destination.outlines.items():
             sharer = self.by_name[name]
-            plan = plan_stream(name, each, destination.feed.layout, sharer.settings, sharer.declaration)
+            root, frozen = destination.tables[destination.name], destination.frozen(sharer.settings)
+            plan = plan_stream(
+                name, each, destination.feed.layout, sharer.settings, sharer.declaration, root=root, frozen=frozen
+            )
             plan = plan if config.archive_load_files else replace(plan, bookmark=None)
             self.known[name] = Known(sharer.fingerprint, plan)
         return None
 
     def _require_free(self, table: TableName, stream: str) -> None:
-        if table.table in (names.REJECTED_TABLE, names.LOADS_TABLE):
+        if names.is_own_table(table.table):
             raise InputError(f"{table} is the target's own table. Give the stream another with the table setting")
         if owner := self._owners.get(table):
             raise InputError(
@@ -134,16 +142,43 @@ class Streams:
                 "or schema, or give both the same table setting if they are meant to share it"
             )
 
-    def _report_ignored(self, stream: Stream, outline: Outline) -> None:
-        for path in outline.ignored:
-            if path not in stream.reported:
-                stream.reported.add(path)
+    def report_undeclared(self, stream: Stream, paths: Iterable[Path]) -> None:
+        for subject in map(shown, paths):
+            if subject not in stream.reported and len(stream.reported) < _MOST_REPORTED:
+                stream.reported.add(subject)
                 logger.warning(
-                    "Stream %r: the property %r is not in its schema, so it is not loaded. "
+                    "Stream %r: %s is not in its schema, so it is not loaded. "
                     "Set undeclared_properties to add to load it.",
                     stream.name,
-                    describe(path)[:200],
+                    subject,
                 )
+
+    def warn_of_unused_settings(self) -> None:
+        """A misspelt glob or column would otherwise pass for a setting that works."""
+        config = self._site.config
+        for pattern, columns in config.unused_settings(
+            {name: self._columns(each) for name, each in self.by_name.items()}
+        ):
+            if columns:
+                logger.warning(
+                    "column_types%s names no column of this run: %s.",
+                    f" for {pattern!r}" if pattern else "",
+                    ", ".join(map(repr, columns)),
+                )
+            else:
+                logger.warning("The entry %r under streams matches no stream of this run.", pattern)
+
+    @staticmethod
+    def _columns(stream: Stream) -> set[str]:
+        outline = stream.destination.outlines.get(stream.name)
+        tables = outline.tables.values() if outline else ()
+        root = stream.destination.name
+        return {
+            pin_name(root, table.name, each)
+            for table in tables
+            for name in table.columns
+            for each in names.spellings(name)
+        }
 
 
 def reach(settings: StreamSettings) -> Reach:

@@ -102,6 +102,11 @@ def first_bytes(texts: Texts) -> npt.NDArray[np.uint8]:
     return np.asarray(byte_values(texts).take(bounds[:-1] - bounds[0], mode="clip"))
 
 
+def last_bytes(texts: Texts) -> npt.NDArray[np.uint8]:
+    bounds = offsets(texts)
+    return np.asarray(byte_values(texts).take(bounds[1:] - bounds[0] - 1, mode="clip"))
+
+
 def contains(texts: Texts, character: str) -> bool:
     return bool((byte_values(texts) == ord(character)).any())
 

@@ -1,4 +1,4 @@
-"""What becomes of a value that its column cannot hold: the run stops, or the value is set aside."""
+"""What becomes of a value that does not load unchanged: its column widens, it is kept aside, or the run stops."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,32 +6,37 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
+from msgspec import Raw
 
 from target_snowflake import sql_types
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.rows import arrays
 from target_snowflake.rows.arrays import ENCODER
-from target_snowflake.rows.bins import whole_span
+from target_snowflake.rows.bins import Bin, Span, whole_span
 from target_snowflake.rows.converters.base import BadValueError, Flaw
-from target_snowflake.rows.extraction import Extraction, Misfit
+from target_snowflake.rows.extraction import BadValue, Extraction, TableRows
+from target_snowflake.rows.lines import ABSENT
 from target_snowflake.rows.sheets import Constant, Sheet
-from target_snowflake.rows.sightings import NewShapeError, Sighting, sighting
 from target_snowflake.schema import names
-from target_snowflake.schema.tables import Column, WantedColumn, WantedTable
-from target_snowflake.schema.tree import describe
+from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.tables import Column, WantedColumn, WantedTable, describe
+from target_snowflake.schema.tree import pin_name
 from target_snowflake.singer import stand_ins
-from target_snowflake.sql_types import MAX_TEXT_BYTES, Kind
+from target_snowflake.sql_types import MAX_TEXT_BYTES, SEMI_STRUCTURED, Kind
 
 REJECTED_COLUMNS = (
     Column("TABLE_NAME", sql_types.TEXT),
     Column("COLUMN_NAME", sql_types.TEXT),
     Column("REASON", sql_types.TEXT),
     Column("RECORD", sql_types.TEXT),
+    Column("LOADED_VALUE", sql_types.TEXT),
     Column("_SDC_REJECTED_AT", sql_types.TIMESTAMP),
+    Column(names.LOAD_ID, sql_types.TEXT),
 )
+_KEPT_BY_DEFAULT = (Flaw.CHANGED, Flaw.ZERO_DATE_KEY, Flaw.NO_VALUE)
+_MISSING_KEY = BadValueError("is missing, null or empty")
 
 
 class Tally(NamedTuple):
@@ -51,78 +56,146 @@ def rejected_table(schema: str) -> WantedTable:
     return WantedTable(TableName(schema, names.REJECTED_TABLE), columns)
 
 
-def set_aside(extraction: Extraction, line_of: Callable[[int], str]) -> Rejected | None:
-    """The rows for `_SDC_REJECTED`. Raises for the first value that may not be set aside."""
-    misfits = [*extraction.misfits, *_misfits_in_bins(extraction), *_missing_keys(extraction)]
+def find_bad_values(extraction: Extraction) -> list[BadValue]:
+    """In the order of their records. Those that a wider column would hold go to the extraction's drift instead."""
+    found = list(extraction.bad_values)
+    for rows in extraction.tables.values():
+        for column, (cells, start, stop) in rows.spans.items():
+            for index in cells.bad_between(start, stop) if cells.bad else ():
+                bad = BadValue(rows, index - start, column, rows.paths[column], cells.original(index), cells.bad[index])
+                if not _ask_for_wider_column(extraction, bad):
+                    found.append(bad)
+    root = extraction.root
+    for key in extraction.plan.layout.root.keys:
+        if (texts := root.spans[key].texts).null_count:
+            found.append(BadValue(root, int(arrays.valid(texts).argmin()), key, root.paths[key], None, _MISSING_KEY))
+    return sorted(found, key=attrgetter("record"))
+
+
+def set_aside(
+    extraction: Extraction, bad_values: list[BadValue], line_of: Callable[[int], str], load_id: str
+) -> Rejected | None:
+    """The rows for `_SDC_REJECTED`. Raises for the first value that stops the run."""
     rows = []
-    firsts: dict[tuple[TableName, str], Misfit] = {}
+    firsts: dict[tuple[TableName, str], str] = {}
     counts: Counter[tuple[TableName, str]] = Counter()
-    for misfit in sorted(misfits, key=attrgetter("record")):
-        record = _record_to_set_aside(extraction, misfit, line_of)
-        column = misfit.column or names.column_name([step for step in misfit.path if step])
+    for bad in bad_values:
+        record = _row_and_value(extraction, bad) if _is_kept(extraction.plan, bad) else None
+        if record is None or len(record) > MAX_TEXT_BYTES:
+            place = f"Stream {extraction.plan.stream!r}, {line_of(bad.record)}"
+            raise InputError(f"{place}: {_explain(extraction.plan, bad, can_be_kept=record is None)}")
+        loaded = _loaded(bad.rows.spans[bad.column], bad.row)
         text = stand_ins.take_out(record.decode())
-        rows.append((misfit.table.table, column, f"The value {misfit.error.reason}.", text))
-        firsts.setdefault((misfit.table, column), misfit)
-        counts[misfit.table, column] += 1
+        rows.append((bad.rows.table.table, bad.column, f"The value {bad.error.reason}.", text, loaded))
+        if not counts[bad.rows.table, bad.column]:
+            fate = "NULL" if loaded is None else "the nearest value"
+            firsts[bad.rows.table, bad.column] = (
+                f"{line_of(bad.record)}: the value {bad.error.reason}, and loaded as {fate}"
+            )
+        counts[bad.rows.table, bad.column] += 1
     if not rows:
         return None
     columns = [whole_span(Kind.VARCHAR, pa.array(texts, pa.string())) for texts in zip(*rows, strict=True)]
     now = Constant(Kind.TIMESTAMP_NTZ, f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}")
-    tallies = {
-        place: Tally(counts[place], f"{line_of(first.record)}: the value {first.error.reason}")
-        for place, first in firsts.items()
+    tallies = {place: Tally(counts[place], first) for place, first in firsts.items()}
+    return Rejected(Sheet([*columns, now, Constant(Kind.VARCHAR, load_id)], len(rows)), tallies)
+
+
+def _ask_for_wider_column(extraction: Extraction, bad: BadValue) -> bool:
+    plan, table, flaw = extraction.plan, bad.rows.table, bad.error.flaw
+    if flaw not in (Flaw.TOO_WIDE, Flaw.NEW_TYPE) or plan.columns[table, bad.column].lock:
+        return False
+    wanted = plan.outline.tables[table].columns[bad.column]
+    if _is_key(plan, bad) and not wanted.is_inferred:
+        return False
+    extraction.drift.add_extent(table, bad.column, bad.error.needs, bad.record)
+    if flaw is Flaw.NEW_TYPE:
+        extraction.drift.add_values(wanted.path, [bytes(bad.value or ABSENT)], bad.record)
+    return True
+
+
+def _is_key(plan: Plan, bad: BadValue) -> bool:
+    return bad.rows.table == plan.layout.root.table and bad.column in plan.layout.root.keys
+
+
+def _can_be_kept(plan: Plan, bad: BadValue) -> bool:
+    return bad.value is not None and (not _is_key(plan, bad) or bad.error.flaw is Flaw.ZERO_DATE_KEY)
+
+
+def _is_kept(plan: Plan, bad: BadValue) -> bool:
+    if not _can_be_kept(plan, bad) or plan.settings.on_bad_value == "fail":
+        return False
+    is_date_or_text = bad.error.flaw is Flaw.UNREADABLE and plan.columns[bad.rows.table, bad.column].allows_any_text
+    # pipelinewise-target-snowflake flattened such a value away, and went on.
+    is_flattened_away = plan.settings.data_flattening_max_level > 0 and bytes(bad.value or b"")[:1] in (b"{", b"[")
+    return (
+        bool(plan.settings.on_bad_value) or bad.error.flaw in _KEPT_BY_DEFAULT or is_date_or_text or is_flattened_away
+    )
+
+
+def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
+    """The fault, and each setting that gets past it."""
+    if not bad.column:
+        return f"the record {bad.error.reason}."
+    is_key, planned = _is_key(plan, bad), plan.columns[bad.rows.table, bad.column]
+    ways_out = []
+    if can_be_kept and _can_be_kept(plan, bad):
+        ways_out.append(f"set on_bad_value to set_aside, which keeps the value in {names.REJECTED_TABLE}")
+    is_frozen = plan.settings.schema_changes == "freeze"
+    if planned.lock == "schema_changes" and bad.error.flaw in (Flaw.TOO_WIDE, Flaw.NEW_TYPE) and not is_key:
+        ways_out.append("set schema_changes to evolve, which widens the column")
+    elif _would_load_as_text(plan, bad):
+        pin = pin_name(plan.layout.root.table, bad.rows.table, bad.column)
+        conditions = ", with schema_changes set to evolve" if is_frozen else ""
+        conditions += " (and a new table, unless the stored keys are integers)" if is_key else ""
+        ways_out.append(f"give {pin!r} the type VARCHAR in column_types{conditions}")
+    if is_key:
+        ways_out.append("choose another key with key_properties, or none with primary_key_required set to false")
+    subject = f"the {'key' if is_key else 'value of'} {describe(bad.path)[:200]!r} (column {bad.column!r})"
+    return f"{subject} {bad.error.reason}. To go on, {'; or '.join(ways_out) or 'deselect the property in the tap'}."
+
+
+def _would_load_as_text(plan: Plan, bad: BadValue) -> bool:
+    is_property = bool(plan.outline.tables[bad.rows.table].columns[bad.column].path)
+    is_text = bad.value is not None and stand_ins.HALF_CHARACTER.encode() not in bytes(bad.value)
+    column_type = plan.columns[bad.rows.table, bad.column].conversion.type
+    return is_property and is_text and column_type not in (sql_types.TEXT, sql_types.VARIANT)
+
+
+def _row_and_value(extraction: Extraction, bad: BadValue) -> bytes:
+    """JSON of what finds the row again, and last the value itself."""
+    root, layout = extraction.root, extraction.plan.layout
+    identity: dict[str, object] = {
+        describe(root.paths[key]): _original(root.spans[key], bad.record) for key in layout.root.keys
     }
-    return Rejected(Sheet([*columns, now], len(rows)), tallies)
+    identity = identity or _as_loaded(root, bad.record)
+    identity |= {names.level_id(level).lower(): int(places[bad.row]) for level, places in enumerate(bad.rows.positions)}
+    members = {_encodable(name): value for name, value in identity.items()}
+    members.pop(name := _encodable(describe(bad.path)), None)
+    return ENCODER.encode(members | {name: bad.value})
 
 
-def _record_to_set_aside(extraction: Extraction, misfit: Misfit, line_of: Callable[[int], str]) -> bytes:
-    plan, flaw = extraction.plan, misfit.error.flaw
-    is_key = misfit.table == extraction.root.table and misfit.column in plan.layout.root.keys
-    policy = plan.settings.on_bad_value or ("set_aside" if flaw is Flaw.NO_MOMENT else "fail")
-    advice = ""
-    if not is_key and misfit.path and flaw is not Flaw.UNREADABLE:
-        record = _key_and_value(extraction, misfit)
-        if len(record) <= MAX_TEXT_BYTES:
-            if policy == "set_aside":
-                return record
-            advice = " To load the row without it, set on_bad_value to set_aside."
-    place = f"Stream {plan.stream!r}, {line_of(misfit.record)}"
-    raise InputError(f"{place}: {_subject(misfit, is_key=is_key)} {misfit.error.reason}.{advice}")
+def _as_loaded(root: TableRows, record: int) -> dict[str, object]:
+    """A record's values as they were sent, but for those that did not load so."""
+
+    def loaded(span: Span[Bin]) -> object:
+        if span.start + record not in span.cells.bad:
+            return _original(span, record)
+        text = _loaded(span, record)
+        return Raw(text) if text and span.cells.kind in SEMI_STRUCTURED else text
+
+    spans = {column: span for column, span in root.spans.items() if not span.cells.absent[span.start + record]}
+    return {describe(root.paths[column]): loaded(span) for column, span in spans.items()}
 
 
-def _subject(misfit: Misfit, *, is_key: bool) -> str:
-    if not misfit.path:
-        return "the record"
-    column = f" (column {misfit.column!r})" if misfit.column else ""
-    return f"the {'key' if is_key else 'value of'} {describe(misfit.path)!r}{column}"
+def _original(span: Span[Bin], row: int) -> Raw:
+    return span.cells.original(span.start + row)
 
 
-def _misfits_in_bins(extraction: Extraction) -> list[Misfit]:
-    misfits = []
-    for rows in extraction.tables.values():
-        for column, (cells, start, stop) in rows.spans.items():
-            for index in cells.bad_between(start, stop) if cells.bad else ():
-                record, error, path = int(rows.records[index - start]), cells.bad[index], rows.paths[column]
-                if error.flaw is Flaw.OUTGROWS_INFERENCE:
-                    values = cells.originals[start:stop].view(pa.binary()).to_pylist()
-                    raise NewShapeError([sighting(path, values, record)])
-                if error.flaw is Flaw.OUTGROWS_NUMBERS:
-                    raise NewShapeError([Sighting(path, ["text"], record)])
-                misfits.append(Misfit(record, rows.table, column, path, cells.original(index), error))
-    return misfits
+def _loaded(span: Span[Bin], row: int) -> str | None:
+    text: str | None = span.cells.texts[span.start + row].as_py()
+    return text
 
 
-def _missing_keys(extraction: Extraction) -> list[Misfit]:
-    root, error = extraction.root, BadValueError("is missing, null or empty")
-    return [
-        Misfit(int(np.argmin(arrays.valid(texts))), root.table, key, root.paths[key], None, error)
-        for key in extraction.plan.layout.root.keys
-        if (texts := root.spans[key].texts).null_count
-    ]
-
-
-def _key_and_value(extraction: Extraction, misfit: Misfit) -> bytes:
-    root = extraction.root
-    spans = {describe(root.paths[key]): root.spans[key] for key in extraction.plan.layout.root.keys}
-    keys = {name: span.cells.original(span.start + misfit.record) for name, span in spans.items()}
-    return ENCODER.encode(keys | {describe(misfit.path): misfit.value})
+def _encodable(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()

@@ -15,7 +15,7 @@ from msgspec import Raw
 from target_snowflake.rows import arrays
 from target_snowflake.rows.arrays import Indices, Mask, Texts
 from target_snowflake.rows.converters import converter_for
-from target_snowflake.rows.converters.base import BadValueError
+from target_snowflake.rows.converters.base import BadValueError, Flaw
 from target_snowflake.rows.lines import ABSENT, Lines
 from target_snowflake.schema.plan import Conversion
 from target_snowflake.singer import stand_ins
@@ -96,7 +96,6 @@ class Bin(Cells):
         texts = arrays.only_where(texts, present)
         if has_stand_ins and stand_ins.MARK.encode() in arrays.content(texts).to_pybytes():
             texts = self._take_out_stand_ins(texts)
-            present = arrays.valid(texts)
         self.texts, accepted = self._converter.convert(texts) if present.any() else (texts, present)
         odd = present & ~accepted
         if odd.any():
@@ -117,7 +116,7 @@ class Bin(Cells):
         spelled: list[str | None] = []
         for index, text in zip(np.flatnonzero(others).tolist(), texts.filter(others).to_pylist(), strict=True):
             try:
-                spelled.append(self._converter.spell_other(text) if present[index] else None)
+                spelled.append(self._converter.spell_other(stand_ins.with_words(text)) if present[index] else None)
             except BadValueError as bad:
                 self.bad[index] = bad
                 spelled.append(None)
@@ -125,11 +124,12 @@ class Bin(Cells):
 
     def _take_out_stand_ins(self, texts: Texts) -> Texts:
         marked = arrays.to_mask(pc.match_substring(texts, stand_ins.MARK))
-        originals: list[str | None] = []
+        originals = []
         for index, text in zip(np.flatnonzero(marked).tolist(), texts.filter(marked).to_pylist(), strict=True):
-            if stand_ins.HALF_CHARACTER in text:
-                self.bad[index] = BadValueError("holds half of a surrogate pair, which is no character")
-            originals.append(None if index in self.bad else stand_ins.take_out(text))
+            mended = stand_ins.with_replacement_characters(text)
+            if mended != text:
+                self.bad[index] = BadValueError("holds half of a surrogate pair, which is no character", Flaw.CHANGED)
+            originals.append(stand_ins.take_out(mended))
         return arrays.replaced(texts, marked, pa.array(originals, pa.string()))
 
     def _convert_odd(self, texts: Texts, indices: Indices) -> Texts:
@@ -142,14 +142,19 @@ class Bin(Cells):
                 spellings.append(self._converter.respell(text))
             except BadValueError as bad:
                 flaws[number] = bad.with_traceback(None)
-                spellings.append(None)
+                spellings.append(bad.loaded)
         converted = pa.array(spellings, pa.string())
         if converted.null_count < len(converted):
+            present = arrays.valid(converted)
             converted, accepted = self._converter.convert(converted)
-            for number in np.flatnonzero(~accepted).tolist():
-                if (spelling := spellings[number]) is not None:
-                    flaws[number] = self._converter.refusal(spelling)
-            converted = arrays.only_where(converted, accepted & arrays.valid(converted))
+            refused = present & ~accepted
+            refusals = {
+                number: self._converter.refusal(spellings[number] or "") for number in np.flatnonzero(refused).tolist()
+            }
+            if refusals:
+                flaws |= refusals
+                loaded = pa.array([each.loaded for each in refusals.values()], pa.string())
+                converted = arrays.replaced(converted, refused, loaded)
         if flaws:
             numbers = zip(indices.tolist(), distinct.indices.to_pylist(), strict=True)
             self.bad |= {index: flaws[number] for index, number in numbers if number in flaws}

@@ -14,28 +14,38 @@ from msgspec import Raw
 from target_snowflake.identifiers import TableName
 from target_snowflake.rows.arrays import Indices, Mask
 from target_snowflake.rows.bins import Bin, Bins, Span
-from target_snowflake.rows.converters.base import BadValueError
+from target_snowflake.rows.converters.base import BadValueError, Flaw
 from target_snowflake.rows.converters.text import json_within
+from target_snowflake.rows.deletes import delete_flags
+from target_snowflake.rows.drift import SchemaDrift
 from target_snowflake.rows.lines import ABSENT, Lines
-from target_snowflake.rows.objects import ObjectDecoder, properties_of
-from target_snowflake.rows.sightings import NewShapeError, sighting
-from target_snowflake.schema.names import DELETED_PROPERTY, EXTRACTED_AT, TABLE_VERSION
-from target_snowflake.schema.observed import Path
+from target_snowflake.rows.objects import ObjectDecoder
+from target_snowflake.rows.undeclared import Undeclared
+from target_snowflake.schema.names import DELETED_AT, EXTRACTED_AT, TABLE_VERSION
 from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.tables import Extent, Path
 from target_snowflake.schema.tree import Fields, Items, Leaf, Node
 from target_snowflake.singer.messages import Message
 
 _ARRAYS = msgspec.json.Decoder(list[Raw] | None)
+_NULLS = (ABSENT, b"null")
+# Each costs a decoder time for every record. An object with more is a map, and is read by name instead.
+_MOST_SKIPPED = 50
 _DECODERS: WeakKeyDictionary[Plan, dict[Path, ObjectDecoder]] = WeakKeyDictionary()
 
 
-class Misfit(NamedTuple):
-    record: int
-    table: TableName
+class BadValue(NamedTuple):
+    rows: "TableRows"
+    row: int
     column: str
+    """Empty for a record that is not an object."""
     path: Path
     value: Raw | None
     error: BadValueError
+
+    @property
+    def record(self) -> int:
+        return int(self.rows.records[self.row])
 
 
 @dataclass
@@ -45,6 +55,8 @@ class TableRows:
     """The record that each row comes from."""
     positions: list[Indices] = field(default_factory=list)
     """Each row's place in each of the arrays that it lies within."""
+    values: dict[str, Lines] = field(default_factory=dict)
+    """By column, until they go to their bins."""
     spans: dict[str, Span[Bin]] = field(default_factory=dict)
     paths: dict[str, Path] = field(default_factory=dict)
 
@@ -52,71 +64,104 @@ class TableRows:
 class Extraction:
     def __init__(self, plan: Plan, messages: Sequence[Message], bins: Bins) -> None:
         self.plan = plan
-        self._bins = bins
         self.root = TableRows(plan.layout.root.table, np.arange(len(messages)))
         self.tables = {self.root.table: self.root}
-        self.misfits: list[Misfit] = []
-        self.nested: dict[str, Lines] = {}
-        """The values of each top-level property that is flattened or has a child table."""
+        self.bad_values: list[BadValue] = []
+        self.drift = SchemaDrift()
+        self.undeclared: dict[Path, int] = {}
+        """The properties that are not loaded, each with the first record that had it, or 0 if it was known before."""
+        self.containers: dict[str, Lines] = {}
+        """The values of the top-level properties that replace several columns, or child rows."""
         self.deletes: Mask = np.zeros(len(messages), np.bool_)
-        self._fields(plan.tree, Lines.of([message.record for message in messages]), self.root, ())
-        if plan.layout.deletes_clear_rows and self.deletes.any():
-            for column, span in self.root.spans.items():
-                if column not in plan.layout.root.keys:
-                    span.cells.leave_unused(span.start, self.deletes)
+        self._fields(plan.outline.tree, Lines.of([message.record for message in messages]), self.root, ())
         for column, attribute in ((EXTRACTED_AT, "time_extracted"), (TABLE_VERSION, "version")):
-            if column in plan.generated:
-                self._leaf(Leaf(column), Lines.of(list(map(attrgetter(attribute), messages))), self.root, (attribute,))
+            if column in plan.outline.generated:
+                self._put(column, Lines.of(list(map(attrgetter(attribute), messages))), self.root, (attribute,))
+        for rows in self.tables.values():
+            self._fill_bins(rows, bins)
 
     def _node(self, node: Node, values: Lines, rows: TableRows, path: Path) -> None:
         if isinstance(node, Leaf):
-            self._leaf(node, values, rows, path)
-            return
-        if len(path) == 1 and path[0] is not None:
-            self.nested[path[0]] = values
-        if isinstance(node, Items):
+            self._put(node.column, values, rows, path)
+        elif isinstance(node, Items):
             self._items(node, values, rows, path)
-            return
-        if node.otherwise:
-            mixed = values.split()
-            others = Lines.joined([ABSENT if value.startswith(b"{") else value for value in mixed])
-            self._leaf(node.otherwise, others, rows, path)
-            values = Lines.joined([value if value.startswith(b"{") else ABSENT for value in mixed])
-        self._fields(node, values, rows, path)
+        else:
+            self._fields(node, values, rows, path)
 
-    def _leaf(self, node: Leaf, values: Lines, rows: TableRows, path: Path) -> None:
-        if conversion := self.plan.conversions.get((rows.table, node.column)):
-            rows.spans[node.column] = self._bins[conversion].add(values)
-            rows.paths[node.column] = path
-        elif not values.nulls().all():
-            raise NewShapeError([sighting(path, values.split(), 0)])
+    def _put(self, column: str, values: Lines, rows: TableRows, path: Path) -> None:
+        """A column has several sources where a property also comes under its flattened name."""
+        if (earlier := rows.values.get(column)) is None:
+            rows.values[column], rows.paths[column] = values, path
+            return
+        merged = earlier.split()
+        for row, value in enumerate(values.split()):
+            if merged[row] in _NULLS and value != ABSENT:
+                merged[row] = value
+            elif value not in _NULLS and value != merged[row]:
+                error = BadValueError("differs from another under the same flattened name", Flaw.CHANGED)
+                self.bad_values.append(BadValue(rows, row, column, path, Raw(value), error))
+        rows.values[column] = Lines.joined(merged)
 
     def _fields(self, node: Fields, objects: Lines, rows: TableRows, path: Path) -> None:
-        decoder = self._decoder(node, objects, path)
+        decoder, undeclared = self._decoder(node, objects, path), None
         try:
-            properties = decoder.decode(objects)
+            properties = decoder.decode(objects, is_strict=True)
         except msgspec.ValidationError:
-            objects = self._only_containers(b"{", node, objects, rows, path)
-            self._refuse_unknowns(node, objects, rows, path)
-            properties = decoder.decode(objects)
-        if not path and DELETED_PROPERTY in properties:
-            properties[DELETED_PROPERTY] = self._note_deletes(properties[DELETED_PROPERTY])
+            objects = self._only_objects(node, objects, rows, path)
+            undeclared = Undeclared(self.plan, node, rows.table, path).read(objects, decoder.names | decoder.skipped)
+            properties = self._learn(decoder, undeclared, objects, path).decode(objects, is_strict=False)
+        self.undeclared |= {(*path, name): 0 for name in decoder.skipped - self.plan.outline.displaced}
+        if not path:
+            self._note_top_level(properties, objects.size)
         for name, member in node.members.items():
             self._node(member, properties.pop(name), rows, (*path, name))
+        if undeclared:
+            self._place(undeclared, node, rows, path)
 
-    def _note_deletes(self, flags: Lines) -> Lines:
-        """A record that is no delete clears the flag, whether it leaves the property out or empty."""
-        if b'""\n' in flags.text:
-            flags = Lines.joined([ABSENT if flag == b'""' else flag for flag in flags.split()])
-        flags = flags._replace(text=flags.text.replace(ABSENT + b"\n", b"null\n"))
-        self.deletes = ~flags.nulls()
-        return flags
+    def _note_top_level(self, properties: dict[str, Lines], count: int) -> None:
+        self.containers = {name: properties[name] for name in self.plan.container_properties}
+        markers = {name: properties[name] for name in self.plan.outline.delete_markers if name in properties}
+        if markers or DELETED_AT in self.plan.layout.root.by_name:
+            flags = delete_flags(markers, count)
+            self.deletes = ~flags.nulls()
+            if DELETED_AT in self.plan.layout.root.by_name or not self.plan.layout.deletes_clear_rows:
+                self._put(DELETED_AT, flags, self.root, (next(iter(markers), DELETED_AT.lower()),))
+
+    def _place(self, undeclared: Undeclared, node: Fields, rows: TableRows, path: Path) -> None:
+        size = len(rows.records)
+        for (column, source), values in undeclared.by_flat_name.items():
+            self._put(column, Lines.sparse(values, size), rows, source)
+        if undeclared.extras and node.other_properties:
+            self._put(
+                node.other_properties, Lines.sparse(undeclared.extras, size), rows, path or (node.other_properties,)
+            )
+        for name, found in undeclared.others.items():
+            record = int(rows.records[next(iter(found))])
+            if self.plan.outline.infers:
+                self.drift.add_values((*path, name), found.values(), record)
+            else:
+                self.undeclared[*path, name] = record
+
+    def _only_objects(self, node: Fields, values: Lines, rows: TableRows, path: Path) -> Lines:
+        """Put an empty object in place of any other value, which goes to the object's own column."""
+        objects, others = values.split(), {}
+        for row, value in enumerate(objects):
+            if value.startswith(b"{") or (path and value in _NULLS):
+                continue
+            objects[row] = _within(value, b"{") if path and node.parses_strings else b""
+            if not objects[row]:
+                objects[row], others[row] = b"{}", value
+        if others and node.other_values:
+            self._put(node.other_values, Lines.sparse(others, values.size), rows, path)
+        elif others:
+            self.bad_values.append(BadValue(rows, min(others), "", path, None, BadValueError("is not an object")))
+        return Lines.joined(objects)
 
     def _items(self, node: Items, values: Lines, parent: TableRows, path: Path) -> None:
         try:
             arrays = _ARRAYS.decode_lines(values.text)
         except msgspec.ValidationError:
-            arrays = _ARRAYS.decode_lines(self._only_containers(b"[", node, values, parent, path).text)
+            arrays = [_ARRAYS.decode(_as_array(value, node)) for value in values.split()]
         items = [array or () for array in arrays]
         counts = np.fromiter(map(len, items), np.intp, len(items))
         owners = np.repeat(np.arange(len(items)), counts)
@@ -125,39 +170,54 @@ class Extraction:
         self.tables[node.table] = rows
         self._node(node.item, Lines.of(list(chain.from_iterable(items))), rows, (*path, None))
 
+    def _fill_bins(self, rows: TableRows, bins: Bins) -> None:
+        layout = self.plan.layout
+        skips_deletes = rows is self.root and layout.deletes_clear_rows and bool(self.deletes.any())
+        values, rows.values = rows.values, {}
+        for column, lines in values.items():
+            if planned := self.plan.columns.get((rows.table, column)):
+                span = rows.spans[column] = bins[planned.conversion].add(lines)
+                if skips_deletes and column not in (*layout.root.keys, EXTRACTED_AT, TABLE_VERSION):
+                    span.cells.leave_unused(span.start, self.deletes)
+            elif not (nulls := lines.nulls()).all():
+                self._ask_for_column(rows, column, lines, int(rows.records[nulls.argmin()]))
+
+    def _ask_for_column(self, rows: TableRows, column: str, values: Lines, record: int) -> None:
+        wanted = self.plan.outline.tables[rows.table].columns[column]
+        if wanted.is_inferred:
+            self.drift.add_values(wanted.path, values.split(), record)
+        else:
+            self.drift.add_extent(rows.table, column, Extent(), record)
+
     def _decoder(self, node: Fields, objects: Lines, path: Path) -> ObjectDecoder:
-        decoders = _DECODERS.setdefault(self.plan, {})
+        decoders, outline = _DECODERS.setdefault(self.plan, {}), self.plan.outline
         if path not in decoders:
-            names = dict.fromkeys((*node.members, *node.ignored))
-            sample = max(objects.text.split(b"\n", 20)[:-1], key=len, default=ABSENT)
-            decoders[path] = ObjectDecoder(names, sample, is_strict=node.is_watched, takes_null=bool(path))
+            displaced = frozenset() if path else outline.displaced
+            markers = displaced.intersection(outline.delete_markers)
+            decoders[path] = ObjectDecoder(
+                [*node.members, *markers], displaced - markers, objects, takes_null=bool(path)
+            )
         return decoders[path]
 
-    def _only_containers(
-        self, opening: bytes, node: Fields | Items, values: Lines, rows: TableRows, path: Path
-    ) -> Lines:
-        """Put an empty object or array in place of whatever is not the one that belongs here."""
-        kept = values.split()
-        for row, value in enumerate(kept):
-            if value.startswith(opening) or (path and value in (ABSENT, b"null")):
-                continue
-            record = int(rows.records[row])
-            if node.is_inferred:
-                raise NewShapeError([sighting(path, kept, record)])
-            within = (json_within(Raw(value)) or "").encode() if path else b""
-            kept[row] = within
-            if not within.startswith(opening):
-                kept[row] = b"{}" if opening == b"{" else b"[]"
-                error = BadValueError("is not an object" if opening == b"{" else "is not an array")
-                self.misfits.append(Misfit(record, rows.table, "", path, Raw(value), error))
-        return Lines.joined(kept)
+    def _learn(self, decoder: ObjectDecoder, found: Undeclared, objects: Lines, path: Path) -> ObjectDecoder:
+        """Expect these undeclared properties from now on, so that the next chunk need not be read by name."""
+        skipped = found.skippable[: max(0, _MOST_SKIPPED - len(decoder.skipped))]
+        if skipped or found.delete_markers:
+            names = decoder.names | found.delete_markers
+            _DECODERS[self.plan][path] = ObjectDecoder(
+                names, decoder.skipped.union(skipped), objects, takes_null=bool(path)
+            )
+        return _DECODERS[self.plan][path]
 
-    def _refuse_unknowns(self, node: Fields, objects: Lines, rows: TableRows, path: Path) -> None:
-        known = node.members.keys() | node.ignored
-        unknown: dict[str, tuple[int, list[bytes]]] = {}
-        for record, each in zip(rows.records.tolist(), objects.split(), strict=True):
-            for name, value in properties_of(each).items():
-                if name not in known:
-                    unknown.setdefault(name, (record, []))[1].append(bytes(value))
-        if unknown and node.is_watched:
-            raise NewShapeError([sighting((*path, name), values, first) for name, (first, values) in unknown.items()])
+
+def _as_array(value: bytes, node: Items) -> bytes:
+    """A lone value is an array's one item."""
+    if value.startswith(b"[") or value in _NULLS:
+        return value
+    return (node.parses_strings and _within(value, b"[")) or b"[%s]" % value
+
+
+def _within(value: bytes, opening: bytes) -> bytes:
+    """The object or array whose JSON text a string holds, or nothing."""
+    inner = (json_within(Raw(value)) or "").encode()
+    return inner if inner.startswith(opening) else b""

@@ -27,6 +27,8 @@ class KeyRange(NamedTuple):
 @dataclass(frozen=True)
 class Facts:
     has_deletes: bool = False
+    patches_extra: bool = False
+    """Whether a record changes some of the properties in the extra column, and keeps the others."""
     absence: tuple[int, ...] = ()
     """A number for each slot, shared by slots that are always absent together; 0 for one that is never absent."""
     key_ranges: dict[str, KeyRange] = field(default_factory=dict)
@@ -41,6 +43,7 @@ class Facts:
         pairs = zip_longest(self.absence, later.absence, fillvalue=0)
         return Facts(
             self.has_deletes or later.has_deletes,
+            self.patches_extra or later.patches_extra,
             tuple(numbers.setdefault(pair, len(numbers)) for pair in pairs),
             {key: each.then(later.key_ranges[key]) for key, each in self.key_ranges.items()},
         )

@@ -1,6 +1,5 @@
 """A stream's converted values, arranged as the rows of its files."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,18 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from target_snowflake.identifiers import TableName
 from target_snowflake.rows import arrays
 from target_snowflake.rows.arrays import Indices, Mask, Texts
 from target_snowflake.rows.bins import Cells, Span, whole_span
 from target_snowflake.rows.extraction import Extraction, TableRows
 from target_snowflake.rows.facts import Facts, absence_numbers, key_range
-from target_snowflake.rows.lines import are_absent
 from target_snowflake.schema import names
-from target_snowflake.schema.layout import ABSENT, ARRIVAL, DELETES, Part
+from target_snowflake.schema.layout import ABSENT, ARRIVAL, DELETES, Part, Slot
 from target_snowflake.schema.outline import Method
 from target_snowflake.schema.tables import Column
-from target_snowflake.schema.tree import Fields, Items, Leaf, Node
 from target_snowflake.sql_types import Kind
 
 _BOOLEANS = pa.array(["false", "true"])
@@ -74,6 +70,7 @@ class Arrangement:
         numeric = [column for column in root.columns if column.name in root.keys and column.type.kind is Kind.NUMBER]
         return Facts(
             has_deletes=bool(self._extraction.deletes.any()),
+            patches_extra=bool(self._patches_extra.any()),
             absence=() if self._absent is None else absence_numbers(self._absent),
             key_ranges={key.name: key_range(self._root.spans[key.name].texts, key.type) for key in numeric},
         )
@@ -97,8 +94,8 @@ class Arrangement:
             deletes = self._extraction.deletes
             return whole_span(kind, _BOOLEANS.take(deletes.view(np.int8))) if deletes.any() else Constant(kind, "false")
         if column is ABSENT and self._absent is not None:
-            return whole_span(kind, _patterns(self._absent))
-        return self._generated(column) if column.name in self._plan.generated else Constant(kind, None)
+            return whole_span(kind, _patterns(self._absent, ~self._is_whole))
+        return self._generated(column) if column.name in self._plan.outline.generated else Constant(kind, None)
 
     def _generated(self, column: Column) -> Source:
         kind, arrival = column.type.kind, self._arrival
@@ -122,7 +119,7 @@ class Arrangement:
                 return whole_span(Kind.NUMBER, _digits(levels[column.name]))
             if column is ARRIVAL:
                 return whole_span(Kind.NUMBER, _digits(self._arrival.positions[rows.records]))
-            if column.name not in links and column.name not in self._plan.generated:
+            if column.name not in links and column.name not in self._plan.outline.generated:
                 return Constant(column.type.kind, None)
             inherited = root_columns[links.get(column.name, column.name)]
             if isinstance(inherited, Constant):
@@ -135,36 +132,58 @@ class Arrangement:
     @cached_property
     def _absent(self) -> Mask | None:
         """For each slot and record, whether the record leaves the slot as it is. None if all records are whole."""
-        layout, deletes = self._layout, self._extraction.deletes
-        patches = np.full(self._count, self._plan.is_partial) | deletes
-        if layout.deletes_clear_rows:
-            patches &= ~deletes
-        if layout.method is Method.APPEND or not ((patches.any() and self._may_lack_any) or self._plan.unwritten):
+        plan, layout, deletes = self._plan, self._layout, self._extraction.deletes
+        if layout.method is Method.APPEND:
             return None
-        absent = np.ones((len(layout.slots), self._count), np.bool_)
-        numbers = {slot: number for number, slot in enumerate(layout.slots)}
-        for name, member in self._plan.tree.members.items():
-            for slot in _slots(member):
-                if slot in numbers:
-                    absent[numbers[slot]] = self._lacking(name, member)
-        absent[[numbers[name] for name in self._plan.generated if name in numbers]] = False
-        absent &= patches
-        absent[[numbers[slot] for slot in self._plan.unwritten]] = ~deletes if layout.deletes_clear_rows else True
-        return absent if absent.any() else None
+        cleared = deletes if layout.deletes_clear_rows else np.False_
+        lacking: dict[int, Mask] = {}
+        for number, slot in enumerate(layout.slots if plan.unwritten or self._patches.any() else ()):
+            if slot in plan.unwritten:
+                lacking[number] = np.broadcast_to(~cleared, self._count)
+            elif (absent := self._lacking(slot)) is not None:
+                lacking[number] = absent & self._patches
+        if not (any(each.any() for each in lacking.values()) or self._patches_extra.any()):
+            return None
+        absent = np.zeros((len(layout.slots), self._count), np.bool_)
+        for number, each in lacking.items():
+            absent[number] = each
+        return absent
 
-    @property
-    def _may_lack_any(self) -> bool:
-        spans = self._root.spans
-        has_all_slots = len(spans.keys() | self._plan.generated - {names.VALID_TO}) == len(self._layout.slots)
+    @cached_property
+    def _patches(self) -> Mask:
+        """Which records keep the stored values of the properties that they leave out."""
+        deletes = self._extraction.deletes
+        if self._layout.deletes_clear_rows:
+            return ~deletes if self._plan.outline.is_partial else np.zeros(self._count, np.bool_)
+        return np.ones(self._count, np.bool_) if self._plan.outline.is_partial else deletes
+
+    @cached_property
+    def _patches_extra(self) -> Mask:
+        """Which records change some of the properties in the extra column, and keep the others."""
+        span = self._root.spans.get(self._layout.extra_column or "")
+        return self._patches & (arrays.valid(span.texts) if span else False)
+
+    @cached_property
+    def _is_whole(self) -> Mask:
         return (
-            not has_all_slots or bool(self._extraction.nested) or any(span.cells.has_absent for span in spans.values())
+            np.ones(self._count, np.bool_)
+            if self._absent is None
+            else ~(self._absent.any(axis=0) | self._patches_extra)
         )
 
-    def _lacking(self, name: str, member: Node) -> Mask:
-        if not isinstance(member, Leaf):
-            return are_absent(self._extraction.nested[name].to_arrow())
-        cells, start, stop = self._root.spans[member.column]
-        return cells.absent[start:stop]
+    def _lacking(self, slot: Slot) -> Mask | None:
+        """Which records bring neither a value for the slot nor an object or array that replaces it. None if all do."""
+        span = self._root.spans.get(slot) if isinstance(slot, str) else None
+        if slot in self._plan.outline.generated or (span and not span.cells.has_absent):
+            return None
+        absent = span.cells.absent[span.start : span.stop] if span else np.ones(self._count, np.bool_)
+        for name in self._plan.containers.get(slot, ()):
+            absent = absent & self._absent_containers[name]
+        return absent
+
+    @cached_property
+    def _absent_containers(self) -> dict[str, Mask]:
+        return {name: values.absent() for name, values in self._extraction.containers.items()}
 
     def _records_to_keep(self) -> Mask | None:
         """Leave out what cannot affect the table. The warehouse folds whatever repeats of a key remain."""
@@ -175,7 +194,7 @@ class Arrangement:
             return None
         keys = _key_numbers([self._root.spans[key].texts for key in self._layout.root.keys])
         order = np.arange(self._count)
-        whole = order if self._absent is None else np.flatnonzero(~self._absent.any(axis=0))
+        whole = np.flatnonzero(self._is_whole)
         last_whole = np.zeros(self._count, np.intp)
         np.maximum.at(last_whole, keys[whole], whole)
         keep: Mask = order >= last_whole[keys]
@@ -183,17 +202,6 @@ class Arrangement:
             # A later record does not write the columns outside the schema, which a delete has cleared.
             keep |= deletes
         return None if keep.all() else keep
-
-
-def _slots(node: Node, *, in_root: bool = True) -> Iterator[str | TableName]:
-    if isinstance(node, Items):
-        yield node.table
-        yield from _slots(node.item, in_root=False)
-    elif isinstance(node, Fields):
-        for member in (*node.members.values(), *filter(None, [node.otherwise])):
-            yield from _slots(member, in_root=in_root)
-    elif in_root:
-        yield node.column
 
 
 def _key_numbers(columns: list[Texts]) -> Indices:
@@ -205,11 +213,11 @@ def _key_numbers(columns: list[Texts]) -> Indices:
     return np.asarray(numbers)
 
 
-def _patterns(absent: Mask) -> Texts:
+def _patterns(absent: Mask, is_partial: Mask) -> Texts:
     slots, count = absent.shape
     characters = np.ascontiguousarray(absent.T).view(np.uint8) + np.uint8(ord("0"))
     bounds = np.arange(count + 1, dtype=np.int32) * np.int32(slots)
-    return arrays.only_where(arrays.from_bytes(bounds, characters), np.asarray(absent.any(axis=0)))
+    return arrays.only_where(arrays.from_bytes(bounds, characters), is_partial)
 
 
 def _digits(numbers: Indices) -> Texts:

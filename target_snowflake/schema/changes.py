@@ -1,6 +1,7 @@
 """The changes that can be made to a table. Each reads as a phrase for the log and the summary."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from target_snowflake.schema.tables import Column, Table
 
@@ -22,11 +23,41 @@ class AddColumns:
 
 
 @dataclass(frozen=True)
-class WidenColumn:
-    column: Column
+class ResizeColumns:
+    """The changes of type that Snowflake makes in place."""
+
+    columns: tuple[Column, ...]
 
     def __str__(self) -> str:
-        return f"widen {self.column.name} to {self.column.type}"
+        return "; ".join(f"resize {column.name} to {column.type}" for column in self.columns)
+
+
+class Replacement(NamedTuple):
+    """A column that is copied into a new one of another type, which then takes its name."""
+
+    old: Column
+    new: Column
+    retired_name: str
+    """The name under which the old column stays."""
+    working_name: str
+    """The new column's name while it is filled."""
+    parses_strings: bool = False
+
+    def __str__(self) -> str:
+        change = f"{self.old.name} from {self.old.type} to {self.new.type}"
+        return f"convert {change}, keeping the old column as {self.retired_name}"
+
+
+@dataclass(frozen=True)
+class ReplaceColumns:
+    replacements: tuple[Replacement, ...]
+    journal: Column
+    """Exists from the first statement to the last. Its comment tells a later run how to undo what was left halfway."""
+    cluster_by: tuple[str, ...] | None
+    """The clustering key to put back, if it has to be dropped first: Snowflake renames none of its columns."""
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.replacements))
 
 
 @dataclass(frozen=True)
@@ -39,12 +70,13 @@ class RenameColumn:
 
 
 @dataclass(frozen=True)
-class CopyColumn:
-    source: Column
-    target: Column
+class DropColumns:
+    """Only ever the target's own working columns."""
+
+    names: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"copy {self.source.name} into {self.target.name}"
+        return "drop the working columns of an unfinished conversion"
 
 
 @dataclass(frozen=True)
@@ -83,7 +115,7 @@ class DropClusteringKey:
         return "drop the clustering key"
 
 
-ColumnChange = AddColumns | WidenColumn | RenameColumn | CopyColumn
+ColumnChange = AddColumns | ResizeColumns | ReplaceColumns
 KeyChange = DropPrimaryKey | AddPrimaryKey | DropClusteringKey | ClusterBy
-Alteration = AddColumns | WidenColumn | RenameColumn | AllowNulls | KeyChange
-Change = CreateTable | CopyColumn | Alteration
+Alteration = AddColumns | ResizeColumns | RenameColumn | DropColumns | AllowNulls | KeyChange
+Change = CreateTable | ReplaceColumns | Alteration

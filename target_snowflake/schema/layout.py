@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from target_snowflake import sql_types
@@ -16,6 +17,9 @@ DELETES = Column(f"{names.WORK_PREFIX}DELETES", sql_types.BOOLEAN)
 ABSENT = Column(f"{names.WORK_PREFIX}ABSENT", sql_types.TEXT)
 """NULL for a whole record. Otherwise a character for each slot: 1 if the record leaves it as it is, else 0."""
 
+Slot = str | TableName
+"""What a record can leave as it is: a column of the stream's own table, or a child table."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -27,9 +31,13 @@ class Part:
     others: tuple[str, ...] = ()
     """The table's other columns, where a row that is removed and inserted again has to lose their values."""
 
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
+        return tuple(self.by_name)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,8 @@ class Layout:
     """The table itself, then its child tables."""
     method: Method
     hard_delete: bool = False
-    is_partial: bool = False
+    extra_column: str | None = None
+    """The column that holds the properties without one of their own, if the table has it."""
 
     @property
     def root(self) -> Part:
@@ -50,20 +59,14 @@ class Layout:
     def children(self) -> tuple[Part, ...]:
         return self.parts[1:]
 
-    @property
-    def slots(self) -> tuple[str | TableName, ...]:
-        """What a record can leave as it is: each column of the table, and each child table."""
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
         return (*self.root.names, *(child.table for child in self.children))
 
     @property
     def deletes_clear_rows(self) -> bool:
         """Whether a delete's values go unused, so that it can travel as a whole record of NULLs."""
         return self.hard_delete or self.method is Method.HISTORY
-
-    @property
-    def revives_rows(self) -> bool:
-        """Whether a partial record can meet a stored row that is flagged as deleted, and has to start it afresh."""
-        return self.is_partial and not self.deletes_clear_rows and names.DELETED_AT in self.root.names
 
     def file_columns(self, part: Part) -> tuple[Column, ...]:
         if self.method is Method.APPEND:
@@ -76,20 +79,35 @@ class Layout:
 
 
 def lay_out(
-    outlines: Sequence[Outline], former: Iterable[WantedTable], tables: Mapping[TableName, Table], *, hard_delete: bool
+    outlines: Sequence[Outline],
+    former: Iterable[WantedTable],
+    tables: Mapping[TableName, Table],
+    previous: Layout | None,
+    *,
+    hard_delete: bool,
 ) -> Layout:
     """For all the streams that share a table. No record fills the `former` child tables, but deletes reach them."""
     method = outlines[0].method
-    written: dict[TableName, dict[str, Column]] = {}
+    written: dict[TableName, set[str]] = {}
     keys = {}
     for wanted in chain(*(outline.tables.values() for outline in outlines), former):
-        name, stored = wanted.name, tables[wanted.name].columns
-        keys[name] = wanted.keys
-        written.setdefault(name, {}).update({each: stored[each] for each in wanted.columns if each in stored})
-        if method is Method.HISTORY:
-            del written[name][names.VALID_TO]
-    root, *children = (Part(name, tuple(columns.values()), keys[name]) for name, columns in written.items())
+        keys[wanted.name] = wanted.keys
+        written.setdefault(wanted.name, set()).update(wanted.columns)
+    # A schema that drops a property keeps the layout, so that no batch has to end. A history would then copy the
+    # property's value into each new version, which a later run would not.
+    if previous and method is not Method.HISTORY and previous.root.keys == outlines[0].root.keys:
+        for kept in previous.parts:
+            keys.setdefault(kept.table, kept.keys)
+            written.setdefault(kept.table, set(kept.keys)).update(each.name for each in kept.columns if each.is_plain)
+
+    def part(name: TableName) -> Part:
+        used = written[name] - ({names.VALID_TO} if method is Method.HISTORY else set())
+        # In the table's order, so that the order of a schema's properties changes nothing.
+        return Part(name, tuple(column for column in tables[name].columns.values() if column.name in used), keys[name])
+
+    root, *children = map(part, written)
     if hard_delete and method is Method.UPSERT:
         plain = (column.name for column in tables[root.table].columns.values() if column.is_plain)
-        root = replace(root, others=tuple(name for name in plain if name not in written[root.table]))
-    return Layout((root, *children), method, hard_delete, any(outline.is_partial for outline in outlines))
+        root = replace(root, others=tuple(name for name in plain if name not in root.by_name))
+    extra = next((each.tree.other_properties for each in outlines if each.tree.other_properties in root.by_name), None)
+    return Layout((root, *sorted(children, key=lambda child: child.table)), method, hard_delete, extra)

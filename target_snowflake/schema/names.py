@@ -12,7 +12,9 @@ from target_snowflake.identifiers import MAX_IDENTIFIER_LENGTH
 SEPARATOR = "__"
 
 DELETED_PROPERTY = "_sdc_deleted_at"
+LSN_DELETED_PROPERTY = "_sdc_lsn_deleted_at"
 DELETED_AT = "_SDC_DELETED_AT"
+EXTRA = "_SDC_EXTRA"
 EXTRACTED_AT = "_SDC_EXTRACTED_AT"
 BATCHED_AT = "_SDC_BATCHED_AT"
 TABLE_VERSION = "_SDC_TABLE_VERSION"
@@ -29,7 +31,12 @@ WORK_PREFIX = "_SDC_WORK_"
 REJECTED_TABLE = "_SDC_REJECTED"
 LOADS_TABLE = "_SDC_LOADS"
 
-_UNUSABLE = re.compile("[\0\ud800-\udfff]")
+_OWN_TABLE = re.compile(rf"{REJECTED_TABLE}|{LOADS_TABLE}|_SDC_NEXT_[0-9A-F]{{16}}_.*")
+# Snowflake refuses these as columns, even in quotes.
+_BARRED = frozenset(
+    {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "LOCALTIME", "LOCALTIMESTAMP"}
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def table_name(stream: str) -> str:
@@ -37,7 +44,33 @@ def table_name(stream: str) -> str:
     return checked(table.replace(".", "_").upper())
 
 
+def is_own_table(table: str) -> bool:
+    return bool(_OWN_TABLE.fullmatch(table))
+
+
 def column_name(path: Sequence[str]) -> str:
+    return usable_column(_shortened(path))
+
+
+def usable_column(name: str) -> str:
+    """A name that Snowflake or the target keeps for itself gets a leading underscore."""
+    return checked(f"_{name}" if name in _BARRED or name.startswith(WORK_PREFIX) else name)
+
+
+def spellings(column: str) -> list[str]:
+    """A setting may name such a column with or without its underscore."""
+    return [column, column[1:]] if column[1:] and usable_column(column[1:]) == column else [column]
+
+
+def child_table_name(parent: str, path: Sequence[str]) -> str:
+    """`path` leads from a row of the parent to the array."""
+    whole = parent + SEPARATOR + _shortened(path)
+    if len(whole) <= MAX_IDENTIFIER_LENGTH:
+        return checked(whole)
+    return checked(_shortened([*parent.lower().split(SEPARATOR), *path]))
+
+
+def _shortened(path: Sequence[str]) -> str:
     """Join a path of properties. While that is too long, its parts shrink to their initials, outermost first."""
     parts = list(path)
     for index, part in enumerate(path):
@@ -45,7 +78,7 @@ def column_name(path: Sequence[str]) -> str:
             break
         initials = re.sub("[a-z]", "", inflection.camelize(part))
         parts[index] = initials.lower() if len(initials) > 1 else part[:3].lower()
-    return checked(SEPARATOR.join(parts).upper())
+    return SEPARATOR.join(parts).upper()
 
 
 def source_key(key: str) -> str:
@@ -57,9 +90,9 @@ def level_id(level: int) -> str:
 
 
 def checked(name: str) -> str:
-    if not name or len(name) > MAX_IDENTIFIER_LENGTH or _UNUSABLE.search(name):
+    if not name or len(name) > MAX_IDENTIFIER_LENGTH or "\0" in name:
         raise InputError(
             f"{name[:80]!r} cannot name a table or column: "
-            f"a name has 1 to {MAX_IDENTIFIER_LENGTH} characters, and no NUL or half of a surrogate pair"
+            f"a name has 1 to {MAX_IDENTIFIER_LENGTH} characters, and no NUL"
         )
-    return name
+    return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", name)

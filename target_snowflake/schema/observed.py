@@ -8,11 +8,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from target_snowflake.schema.shapes import Shape
+from target_snowflake.schema.tables import Path
+from target_snowflake.schema.types import ROOMY_SCALES
 from target_snowflake.singer.limits import MAX_COLUMNS
-from target_snowflake.sql_types import MAX_DIGITS
-
-Path = tuple[str | None, ...]
-"""The way from a record to a value: property names, and None for the items of an array."""
+from target_snowflake.sql_types import FLOAT_DIGITS, MAX_DIGITS
 
 
 class DateTimeText(str):
@@ -55,9 +54,6 @@ _KINDS: dict[type, str] = {
     list: "array",
 }
 _FORMATS = frozenset({"date-time", "date", "time", "binary"})
-# Room to spare, since Snowflake cannot change a column's scale.
-_DECIMAL_SCALES = (9, 18)
-_FLOAT_DIGITS = 15
 
 
 class Reach(NamedTuple):
@@ -131,18 +127,20 @@ class Observed:
     def shape(self) -> Shape:
         kinds = self.kinds - {"null"}
         if kinds and kinds <= _FORMATS and (len(kinds) == 1 or kinds == {"date", "date-time"}):
-            return Shape(types=frozenset({"string"}), formats=frozenset(kinds))
-        if "decimal" in kinds and kinds <= {"decimal", "integer"} and (scale := self._scale()) is not None:
+            return Shape(types=frozenset({"string"}), formats=frozenset(kinds), allows_any_text=False)
+        is_long = self.digits.whole + self.digits.decimals > FLOAT_DIGITS
+        is_exact = "decimal" in kinds and kinds <= {"decimal", "integer", *(["number"] if is_long else [])}
+        if is_exact and (scale := self._scale()) is not None:
             return Shape(types=frozenset({"number"}), scale=scale, precision=MAX_DIGITS)
         # Text keeps the digits that no NUMBER holds, and that a FLOAT would lose.
-        fraction = "number" if self.digits.whole + self.digits.decimals <= _FLOAT_DIGITS else "string"
+        fraction = "string" if is_long else "number"
         json_types = dict.fromkeys(_FORMATS, "string") | dict.fromkeys(("decimal", "number"), fraction)
         return Shape(types=frozenset(json_types.get(kind, kind) for kind in kinds))
 
     def _scale(self) -> int | None:
         whole, decimals, is_fixed = self.digits
-        most = min(MAX_DIGITS - whole, MAX_DIGITS - 1 if is_fixed else max(_DECIMAL_SCALES))
-        scales = (decimals,) if is_fixed else (*_DECIMAL_SCALES, most)
+        most = min(MAX_DIGITS - whole, MAX_DIGITS - 1)
+        scales = (decimals,) if is_fixed and "number" not in self.kinds else (*ROOMY_SCALES, most)
         return next((scale for scale in scales if decimals <= scale <= most), None)
 
 

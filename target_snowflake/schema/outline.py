@@ -8,11 +8,11 @@ from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
-from target_snowflake.schema import names
-from target_snowflake.schema.observed import Observed, Path
+from target_snowflake.schema import comments, names
+from target_snowflake.schema.observed import Observed
 from target_snowflake.schema.shapes import DECIMAL_FORMATS, Resolver, Shape
-from target_snowflake.schema.tables import Table, WantedColumn, WantedTable, child_comment
-from target_snowflake.schema.tree import Branch, Fields, Leaf, TreeBuilder
+from target_snowflake.schema.tables import Extent, Table, WantedColumn, WantedTable, describe
+from target_snowflake.schema.tree import Branch, Fields, TreeBuilder, path_in_row
 from target_snowflake.singer.declarations import Declaration
 from target_snowflake.sql_types import TIMESTAMPS, Kind
 
@@ -38,7 +38,11 @@ class Outline:
     is_partial: bool
     """Whether an absent property keeps its stored value."""
     infers: bool
-    ignored: tuple[Path, ...]
+    """Whether an undeclared property gets a column."""
+    delete_markers: tuple[str, ...]
+    """The properties that make a record a delete."""
+    displaced: frozenset[str]
+    """The tap's own metadata properties, whose columns the target fills instead."""
     is_blank: bool
     """Whether neither its schema nor any record has said anything yet."""
 
@@ -60,6 +64,8 @@ class Source:
     table: TableName
     declaration: Declaration
     observed: Observed
+    extents: Mapping[tuple[TableName, str], Extent]
+    """By table and column: the room needed by values for which the column was too narrow, or missing."""
     settings: StreamSettings
     has_load_id: bool
     has_text_decimal_keys: bool
@@ -76,48 +82,56 @@ def outline_stream(source: Source) -> Outline:
 def _outline(source: Source) -> Outline:
     schema, settings = source.declaration.schema, source.settings
     key_properties = source.declaration.key_properties if settings.key_properties is None else settings.key_properties
-    keys = tuple(dict.fromkeys(names.column_name([key]) for key in key_properties))
-    method = _method(settings, keys)
+    keys = {names.column_name([key]): key for key in key_properties if key}
+    method = _method(settings, tuple(keys))
     resolver = Resolver(schema)
     shape = resolver.resolve(schema)
+
+    def build(*, infers: bool) -> tuple[TreeBuilder, Fields]:
+        builder = TreeBuilder(source.table, tuple(keys), resolver, settings, infers=infers)
+        return builder, builder.build(shape, source.observed)
+
     infers = settings.undeclared_properties == "add" or not shape.properties
-    builder = TreeBuilder(source.table, keys, resolver, settings, infers=infers)
-    tree = builder.build(shape, source.observed)
+    builder, tree = build(infers=infers)
+    if not infers and not keys.keys() <= builder.root.columns.keys():
+        infers = True
+        builder, tree = build(infers=True)
     columns = builder.root.columns
 
-    is_partial = _is_change_stream(schema, shape) if settings.partial_records is None else settings.partial_records
     # Child rows need something to refer to, and a table needs a column.
     needs_row_id = not keys and (len(builder.branches) > 1 or all(each.is_optional for each in columns.values()))
     generated = _generated_columns(source, method, needs_row_id=needs_row_id)
-    tree = _give_way(tree, columns, generated)
-    # Without a stored flag, a later batch could not tell that a partial record's row had been deleted.
-    if settings.add_metadata_columns or (is_partial and method is Method.UPSERT and names.DELETED_AT not in columns):
-        tree = _with_delete_flag(tree, columns)
-    elif not infers and names.DELETED_PROPERTY not in tree.members:
-        tree = replace(tree, ignored=tree.ignored | {names.DELETED_PROPERTY})
+    declared_flag = [name for name in tree.members if name.upper() == names.DELETED_AT]
+    ours = generated | {names.DELETED_AT: _delete_flag(columns.get(names.DELETED_AT), settings)}
+    tree, displaced = _give_way(tree, columns, ours)
 
-    for key_property in key_properties:
-        name = names.column_name([key_property])
-        if name in generated:
-            raise InputError(f"its key {key_property!r} names a column that the target fills itself")
-        if name not in columns and not infers:
-            raise InputError(f"its key {key_property!r} is not among the properties of its schema")
-        is_decimal = resolver.resolve(shape.properties.get(key_property)).formats & DECIMAL_FORMATS
-        if is_decimal and source.has_text_decimal_keys and (key := columns.get(name)):
-            columns[name] = replace(key, type=sql_types.TEXT, also_fits=key.also_fits | {Kind.NUMBER})
-    if not infers and (unknown := [name for name in settings.cluster_by if name not in columns]):
+    for name, key in keys.items():
+        if name in ours:
+            raise InputError(
+                f"its key {key!r} names a column that the target fills itself. Choose another with key_properties"
+            )
+        is_decimal = resolver.resolve(shape.properties.get(key)).formats & DECIMAL_FORMATS
+        if is_decimal and source.has_text_decimal_keys and (column := columns.get(name)):
+            columns[name] = replace(column, type=sql_types.TEXT, also_fits=column.also_fits | {Kind.NUMBER})
+    cluster_by = tuple(map(names.usable_column, settings.cluster_by))
+    if not infers and (unknown := [name for name in cluster_by if name not in columns]):
         raise InputError(f"cluster_by names {unknown[0]!r}, which is not one of its columns")
+    for (table, name), extent in source.extents.items():
+        if table in builder.branches and (column := builder.branches[table].columns.get(name)):
+            builder.branches[table].columns[name] = replace(column, extent=extent, is_optional=False)
 
-    root = WantedTable(source.table, columns, keys, _primary_key(keys, method), settings.cluster_by)
+    root = WantedTable(source.table, columns, tuple(keys), _primary_key(tuple(keys), method), cluster_by)
     children = [child_table(root, branch, method) for branch in builder.branches.values() if branch.depth]
+    markers = (*declared_flag, names.DELETED_PROPERTY, names.LSN_DELETED_PROPERTY, settings.deleted_at_property)
     return Outline(
         tree,
         {table.name: table for table in (root, *children)},
         method,
         generated=frozenset(generated),
-        is_partial=is_partial,
+        is_partial=_is_change_stream(schema, shape) if settings.partial_records is None else settings.partial_records,
         infers=infers,
-        ignored=tuple(path for path in builder.ignored if path != (names.DELETED_PROPERTY,)),
+        delete_markers=tuple(dict.fromkeys(filter(None, markers))),
+        displaced=displaced,
         is_blank=not shape.properties and not source.observed.kinds,
     )
 
@@ -151,25 +165,32 @@ def _generated_columns(source: Source, method: Method, *, needs_row_id: bool) ->
     return {name: WantedColumn(name, column_type) for applies, name, column_type in candidates if applies}
 
 
-def _with_delete_flag(tree: Fields, columns: dict[str, WantedColumn]) -> Fields:
-    flag = WantedColumn(names.DELETED_AT, sql_types.TEXT, names.DELETED_PROPERTY, also_fits=TIMESTAMPS)
-    tree = _give_way(tree, columns, {flag.name: flag})
-    return replace(tree, members={**tree.members, flag.source: Leaf(flag.name)}, ignored=tree.ignored - {flag.source})
+def _delete_flag(declared: WantedColumn | None, settings: StreamSettings) -> WantedColumn:
+    """Any stream may bring a delete, and any record clears the flag, so every stream writes this column."""
+    if declared and not declared.is_inferred and not settings.add_metadata_columns:
+        return declared
+    is_optional = not settings.add_metadata_columns
+    return WantedColumn(names.DELETED_AT, sql_types.TEXT, also_fits=TIMESTAMPS, is_optional=is_optional)
 
 
-def _give_way(tree: Fields, columns: dict[str, WantedColumn], ours: Mapping[str, WantedColumn]) -> Fields:
-    """Put in our columns. Some taps declare these themselves, and then theirs give way."""
-    displaced = {name.lower() for name in ours if name.lower() in tree.members}
+def _give_way(
+    tree: Fields, columns: dict[str, WantedColumn], ours: Mapping[str, WantedColumn]
+) -> tuple[Fields, frozenset[str]]:
+    """Put in our columns. Some taps declare these themselves, in any letter case, and then theirs are left out."""
+    displaced = frozenset(name for name in tree.members if name.upper() in ours)
     for name, column in ours.items():
-        if (theirs := columns.pop(name, None)) and theirs.source not in displaced:
+        if (theirs := columns.pop(name, None)) and len(theirs.path) > 1:
             raise _taken(theirs)
         columns[name] = column
     members = {name: node for name, node in tree.members.items() if name not in displaced}
-    return replace(tree, members=members, ignored=tree.ignored | displaced)
+    return replace(tree, members=members), displaced
 
 
 def _taken(theirs: WantedColumn) -> InputError:
-    return InputError(f"the property {theirs.source!r} would share the column {theirs.name!r} with the target's own")
+    advice = "Lower data_flattening_max_level" if len(path_in_row(theirs.path)) > 1 else "Set child_tables to false"
+    return InputError(
+        f"the property {describe(theirs.path)!r} would share the column {theirs.name!r} with the target's own. {advice}"
+    )
 
 
 def _primary_key(keys: tuple[str, ...], method: Method) -> tuple[str, ...]:
@@ -177,30 +198,27 @@ def _primary_key(keys: tuple[str, ...], method: Method) -> tuple[str, ...]:
     return {Method.UPSERT: keys, Method.APPEND: (), Method.HISTORY: (*keys, names.VALID_FROM)}[method]
 
 
-def with_stored_keys(outline: Outline, root: Table) -> Outline:
-    """Child tables refer to the keys as their parent holds them, which may be in another loader's types."""
-    tables = dict(outline.tables)
-    for child in list(tables.values())[1:]:
-        links = {
-            link: replace(child.columns[link], type=root.columns[key].type)
-            for key, link in zip(outline.root.keys, child.keys, strict=False)
-        }
-        tables[child.name] = replace(child, columns={**child.columns, **links})
-    return replace(outline, tables=tables)
+def with_parent_keys(child: WantedTable, keys: tuple[str, ...], root: Table) -> WantedTable:
+    """A child table refers to the keys in the very types in which its parent holds them."""
+    links = {
+        link: WantedColumn(link, root.columns[key].type, is_pinned=True)
+        for key, link in zip(keys, child.keys, strict=False)
+    }
+    return replace(child, columns={**child.columns, **links})
 
 
 def child_table(root: WantedTable, branch: Branch, method: Method) -> WantedTable:
     links = {
-        names.source_key(key): replace(root.columns[key], name=names.source_key(key))
+        names.source_key(key): replace(root.columns[key], name=names.source_key(key), path=())
         for key in root.keys or (names.ROW_ID,)
         if key in root.columns
     }
     for name in map(names.level_id, range(branch.depth)):
-        links[name] = WantedColumn(name, sql_types.INTEGER, comment=child_comment(root.name))
+        links[name] = WantedColumn(name, sql_types.INTEGER, comment=comments.position_in(root.name))
     # Appended parents may share a key, so their children cannot be found by it when a version is retired.
     inherited = [names.LOAD_ID, *([names.TABLE_VERSION] if method is Method.APPEND else [])]
     inherited += [names.VALID_FROM, names.VALID_TO] if method is Method.HISTORY else []
-    ours = links | {name: column for name in inherited if (column := root.columns.get(name)) and not column.source}
+    ours = links | {name: column for name in inherited if (column := root.columns.get(name)) and not column.path}
     if shared := next((column for column in branch.columns.values() if column.name in ours), None):
         raise _taken(shared)
     keys = tuple(links)

@@ -1,17 +1,21 @@
 """All that is needed to turn a stream's records into rows. Worker processes are sent a copy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from target_snowflake.config import StreamSettings
 from target_snowflake.identifiers import TableName
-from target_snowflake.schema.layout import Layout
+from target_snowflake.schema import comments, names
+from target_snowflake.schema.layout import Layout, Slot
 from target_snowflake.schema.outline import Outline
-from target_snowflake.schema.tables import UTC_COMMENT, Column, WantedColumn
-from target_snowflake.schema.tree import Fields
+from target_snowflake.schema.tables import Column, Table, WantedColumn
+from target_snowflake.schema.tree import Fields, Items, Leaf, Node, path_in_row
 from target_snowflake.singer.declarations import Declaration
-from target_snowflake.sql_types import TEMPORAL, Kind, SqlType
+from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, NUMERIC, TEMPORAL, Kind, SqlType
+
+Lock = Literal["column_types", "schema_changes"]
 
 
 class Conversion(NamedTuple):
@@ -20,69 +24,153 @@ class Conversion(NamedTuple):
     type: SqlType
     to_utc: bool = False
     date_order: str | None = None
-    must_be_exact: bool = False
-    """Set for a FLOAT or DATE key, where two values must never become one."""
+    is_date_key: bool = False
+    may_round: bool = False
+    """Set for a FLOAT that the user chose, unless it is a key."""
     is_inferred: bool = False
-    """Set where a value of another JSON type, or with too many digits, is a reason to widen the column."""
+    """Set where a value of another JSON type is a reason to widen the column."""
     parses_strings: bool = False
+    has_python_spelling: bool = False
+    """Set for a text key in which pipelinewise-target-snowflake wrote numbers and objects as Python prints them."""
+
+
+class ColumnPlan(NamedTuple):
+    conversion: Conversion
+    lock: Lock | None
+    """The setting that keeps the column from being widened."""
+    allows_any_text: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     stream: str
     layout: Layout
-    tree: Fields
-    conversions: Mapping[tuple[TableName, str], Conversion]
-    """By table and column. An inferred property that has only been null has none."""
-    generated: frozenset[str]
-    unwritten: frozenset[str | TableName]
-    """The slots of the layout that only other streams write."""
-    is_partial: bool
+    outline: Outline
+    columns: Mapping[tuple[TableName, str], ColumnPlan]
+    """By table and column. An optional column that the table lacks has none."""
     settings: StreamSettings
     schema: Any
     """The JSON Schema, if records are to be validated."""
     bookmark: str | None
     """The property whose range is recorded with archived files."""
 
+    @cached_property
+    def unwritten(self) -> frozenset[Slot]:
+        """The slots of the layout that only other streams write."""
+        return frozenset(self.layout.slots).difference(self.outline.root.columns, self.outline.tables)
 
-def plan_stream(stream: str, outline: Outline, layout: Layout, settings: StreamSettings, declared: Declaration) -> Plan:
-    conversions = {
-        (part.table, column.name): _conversion(column, wanted, settings, is_key=column.name in part.keys)
-        for part in layout.parts
-        if part.table in outline.tables
-        for column in part.columns
-        if (wanted := outline.tables[part.table].columns.get(column.name))
-    }
-    return Plan(
-        stream,
-        layout,
-        outline.tree,
-        conversions,
-        outline.generated,
-        unwritten=frozenset(layout.slots).difference(outline.root.columns, outline.tables),
-        is_partial=outline.is_partial,
-        settings=settings,
-        schema=declared.schema if settings.validate_records else None,
-        bookmark=next(iter(declared.bookmark_properties), None),
-    )
+    @cached_property
+    def containers(self) -> dict[Slot, tuple[str, ...]]:
+        """For each slot that lies within an object or array, the top-level properties that replace it."""
+        members = self.outline.tree.members
+        found: dict[Slot, tuple[str, ...]] = {
+            slot: (name,) for name, node in members.items() if not isinstance(node, Leaf) for slot in _slots(node)
+        }
+        filled = {*found, *(node.column for node in members.values() if isinstance(node, Leaf))}
+        for slot in self.layout.slots if self.outline.infers else ():
+            if slot not in filled and slot not in self.unwritten and (owners := self._former_containers(slot)):
+                found[slot] = owners
+        return found
+
+    @cached_property
+    def container_properties(self) -> frozenset[str]:
+        return frozenset().union(*self.containers.values())
+
+    @cached_property
+    def flat_names(self) -> dict[TableName, dict[str, str | None]]:
+        """By table, the column for each flattened name of a property. The name of an object on the way has None."""
+        found: dict[TableName, dict[str, str | None]] = {}
+        for table in self.outline.tables.values():
+            paths = {column.name: path_in_row(column.path) for column in table.columns.values() if column.path}
+            columns = {names.SEPARATOR.join(path): name for name, path in paths.items()}
+            objects = (name[:end] for name in columns for end in range(len(name)) if name.startswith("__", end))
+            found[table.name] = {**dict.fromkeys(objects), **columns}
+        return found
+
+    def _former_containers(self, slot: Slot) -> tuple[str, ...]:
+        """For what an earlier run inferred. Without a comment that names the property, the slot's name has to tell."""
+        if isinstance(slot, TableName):
+            name = slot.table.removeprefix(self.layout.root.table.table + names.SEPARATOR)
+        elif noted := comments.top_level_property(self.layout.root.by_name[slot].comment):
+            return (noted,) if noted in self.outline.tree.members else ()
+        elif names.SEPARATOR in slot and self.settings.data_flattening_max_level:
+            name = slot
+        else:
+            return ()
+        prefixed = name + names.SEPARATOR
+        return tuple(each for each in self.outline.tree.members if prefixed.startswith(each.upper() + names.SEPARATOR))
+
+
+def plan_stream(
+    stream: str,
+    outline: Outline,
+    layout: Layout,
+    settings: StreamSettings,
+    declared: Declaration,
+    *,
+    root: Table,
+    frozen: frozenset[TableName],
+) -> Plan:
+    """`root` is the stream's table as it will be. The columns of the `frozen` tables may not change."""
+    columns = {}
+    for part in layout.parts:
+        wanted_columns = outline.tables[part.table].columns if part.table in outline.tables else {}
+        for column in part.columns:
+            if wanted := wanted_columns.get(column.name):
+                is_key = part is layout.root and column.name in part.keys
+                conversion = _conversion(column, wanted, settings, is_key=is_key)
+                if is_key and _has_python_spelling(column, root, settings):
+                    conversion = conversion._replace(has_python_spelling=True)
+                lock: Lock | None = "schema_changes" if part.table in frozen else None
+                columns[part.table, column.name] = ColumnPlan(
+                    conversion, "column_types" if wanted.is_pinned else lock, wanted.allows_any_text
+                )
+    schema = declared.schema if settings.validate_records else None
+    return Plan(stream, layout, outline, columns, settings, schema, next(iter(declared.bookmark_properties), None))
 
 
 def keeps_wall_clock(column: Column, settings: StreamSettings) -> bool:
     """Two clocks in one column would break keys and history, so another loader's column keeps the one it has."""
     if settings.timestamp_offsets:
         return settings.timestamp_offsets == "drop"
-    return UTC_COMMENT not in column.comment
+    return comments.UTC not in column.comment
 
 
 def _conversion(column: Column, wanted: WantedColumn, settings: StreamSettings, *, is_key: bool) -> Conversion:
     kind = column.type.kind
     # Shifting a date that is held as a timestamp would move it to another day.
-    is_as_written = wanted.type.kind is Kind.DATE or (wanted.source and keeps_wall_clock(column, settings))
+    is_as_written = wanted.type.kind is Kind.DATE or keeps_wall_clock(column, settings)
     return Conversion(
         column.type,
         to_utc=kind is Kind.TIMESTAMP_NTZ and not is_as_written,
         date_order=settings.date_order if kind in TEMPORAL else None,
-        must_be_exact=is_key and kind in (Kind.FLOAT, Kind.DATE),
-        is_inferred=wanted.is_inferred and kind in (Kind.NUMBER, Kind.FLOAT, Kind.BOOLEAN),
+        is_date_key=is_key and kind in TEMPORAL,
+        may_round=kind is Kind.FLOAT and wanted.is_pinned and not is_key,
+        is_inferred=wanted.is_inferred and kind in NUMERIC | {Kind.BOOLEAN},
         parses_strings=wanted.parses_strings and kind is not Kind.VARCHAR,
     )
+
+
+def _has_python_spelling(key: Column, table: Table, settings: StreamSettings) -> bool:
+    """Whether pipelinewise-target-snowflake made this text column.
+
+    It made text of the default length. Later it made the longest, as we do, but by then always beside a
+    `_SDC_BATCHED_AT`, and ours has a comment. Only Meltano's target adds `_SDC_SEQUENCE`.
+    """
+    if key.type.kind is not Kind.VARCHAR or "_SDC_SEQUENCE" in table.columns:
+        return False
+    batched_at = table.columns.get(names.BATCHED_AT)
+    is_foreign = batched_at is not None and not batched_at.comment and settings.timestamp_offsets != "drop"
+    return key.type.size == DEFAULT_TEXT_LENGTH or is_foreign
+
+
+def _slots(node: Node, *, in_root: bool = True) -> Iterator[Slot]:
+    if isinstance(node, Items):
+        yield node.table
+        yield from _slots(node.item, in_root=False)
+    elif isinstance(node, Fields):
+        yield from filter(None, [node.other_values] if in_root else [])
+        for member in node.members.values():
+            yield from _slots(member, in_root=in_root)
+    elif in_root:
+        yield node.column

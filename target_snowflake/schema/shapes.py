@@ -34,6 +34,10 @@ class Shape:
     precision: int | None = None
     """The digits in all of a `singer.decimal`."""
     max_length: int | None = None
+    is_open: bool = False
+    """Whether it expressly allows properties that it does not name."""
+    allows_any_text: bool = True
+    """Whether it allows a string that has no format."""
     references: frozenset[str] = frozenset()
     """The `$ref`s that led here. Meeting one again further down is recursion."""
 
@@ -53,7 +57,7 @@ class Resolver:
 
     def resolve(self, schema: Any) -> Shape:
         if not isinstance(schema, dict):
-            return Shape(types=frozenset()) if schema is False else Shape()
+            return Shape(types=frozenset(), allows_any_text=False) if schema is False else Shape()
         if id(schema) not in self._resolved:
             self._resolved[id(schema)] = schema, self._combine(schema)
         return self._resolved[id(schema)][1]
@@ -110,7 +114,14 @@ def _own_shape(schema: dict[str, Any]) -> Shape:
         is_bounded=None not in digits,
         precision=precision,
         max_length=_count(schema.get("maxLength")),
+        is_open=_is_open(schema),
+        allows_any_text=not formats and (not named or "string" in named),
     )
+
+
+def _is_open(schema: dict[str, Any]) -> bool:
+    additional = schema.get("additionalProperties")
+    return additional is True or isinstance(additional, dict) or bool(schema.get("patternProperties"))
 
 
 def _declared_decimal(schema: dict[str, Any]) -> tuple[int | None, int | None]:
@@ -158,6 +169,7 @@ def _any_of(branches: Sequence[Shape]) -> Shape:
         is_bounded=all(branch.is_bounded for branch in numeric),
         precision=numeric[0].precision if len(numeric) == 1 else None,
         max_length=_widest(branch.max_length for branch in branches if branch.value_types or not branch.types),
+        allows_any_text=any(branch.allows_any_text for branch in branches),
         **_gathered(branches, "anyOf"),
     )
 
@@ -177,6 +189,7 @@ def _all_of(parts: Sequence[Shape]) -> Shape:
         is_bounded=bool(bounded),
         precision=_narrowest(part.precision for part in parts),
         max_length=_narrowest(part.max_length for part in parts),
+        allows_any_text=all(part.allows_any_text for part in parts),
         **_gathered(parts, "allOf"),
     )
 
@@ -195,6 +208,7 @@ def _gathered(shapes: Sequence[Shape], keyword: str) -> dict[str, Any]:
     return {
         "formats": frozenset().union(*(shape.formats for shape in shapes)),
         "properties": {name: joined(schemas) for name, schemas in by_name.items()},
+        "is_open": any(shape.is_open for shape in shapes),
         "items": joined(shape.items for shape in shapes),
         "references": frozenset().union(*(shape.references for shape in shapes)),
     }

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from target_snowflake.identifiers import TableName
 from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, Kind, SqlType
 
-# Later runs read these comments back, so their words are part of what users have stored.
-UTC_COMMENT = "Converted to UTC by target-snowflake."
-INFERRED_COMMENT = "Type inferred by target-snowflake."
+Path = tuple[str | None, ...]
+"""The way from a record to a value: property names, and None for the items of an array."""
 
 
-def child_comment(root: TableName) -> str:
-    return f"Position in an array of {root.table}."
+def describe(path: Path) -> str:
+    return "".join("[]" if step is None else f".{step}" for step in path).removeprefix(".")
 
 
 class Column(NamedTuple):
@@ -36,6 +35,8 @@ class Table:
     columns: Mapping[str, Column]
     primary_key: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
+    """The columns of its clustering key, or those that the key's expressions use."""
+    is_clustered_by_expression: bool = False
     iceberg_version: int | None = None
     """None for a native table."""
     is_empty: bool = field(default=False, compare=False)
@@ -46,24 +47,50 @@ class Table:
         return self.iceberg_version is not None
 
 
+class Extent(NamedTuple):
+    """The room that some values need in a column."""
+
+    whole_digits: int = 0
+    decimals: int = 0
+    is_exact_in_float: bool = True
+    characters: int = 0
+
+    def union(self, other: "Extent") -> "Extent":
+        return Extent(
+            max(self.whole_digits, other.whole_digits),
+            max(self.decimals, other.decimals),
+            self.is_exact_in_float and other.is_exact_in_float,
+            max(self.characters, other.characters),
+        )
+
+
 @dataclass(frozen=True)
 class WantedColumn:
     name: str
     type: SqlType
     """The type that a new column gets."""
-    source: str = ""
-    """The property that fills it, for messages."""
+    path: Path = ()
+    """The property that fills it. Empty for a column that the target adds."""
     comment: str = ""
     also_fits: frozenset[Kind] = frozenset()
     """The kinds that other loaders make for the same schema."""
     whole_digits: int | None = None
+    """The digits before the point that the schema's bounds allow."""
     text_length: int = DEFAULT_TEXT_LENGTH
     """The length below which an existing text column is widened."""
+    extent: Extent = field(default_factory=Extent)
+    """The room needed by values that have turned out not to fit."""
     is_inferred: bool = False
+    is_pinned: bool = False
+    """Whether an existing column has to take exactly this type."""
     is_optional: bool = False
-    """Written if the table has it, and otherwise not made: the property has only been null so far."""
+    """Written if the table has it, but not added until a value needs it."""
+    replaces_float: bool = False
+    """Whether an existing FLOAT column is to become this NUMBER, if its values fit."""
     parses_strings: bool = False
     """Whether a string that holds JSON is meant as that JSON."""
+    allows_any_text: bool = False
+    """Whether the schema allows plain text beside the format that decided the type."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +101,9 @@ class WantedTable:
     """The columns by which rows are matched."""
     primary_key: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
+
+
+def as_it_is(table: Table) -> WantedTable:
+    """What a stream would want that is content with the table."""
+    columns = {name: WantedColumn(name, each.type, is_pinned=True) for name, each in table.columns.items()}
+    return WantedTable(table.name, columns, primary_key=table.primary_key)

@@ -1,22 +1,21 @@
 """Where each part of a record goes: to a column, to flattened columns, or to a child table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
-from target_snowflake.schema.observed import Observed, Path
+from target_snowflake.schema.observed import Observed
 from target_snowflake.schema.shapes import Resolver, Shape
-from target_snowflake.schema.tables import WantedColumn
+from target_snowflake.schema.tables import Path, WantedColumn, describe
 from target_snowflake.schema.types import wanted_column
 from target_snowflake.singer.limits import MAX_COLUMNS, MAX_NESTING
-from target_snowflake.sql_types import TEMPORAL, Kind, SqlType
+from target_snowflake.sql_types import TEMPORAL, Kind
 
-# Past this many, an object's undeclared properties are data, such as the keys of a map, and go unreported.
-_MAX_IGNORED = 1000
 # A definition that contains itself is followed this often, and is a VARIANT from there on.
 _MAX_RECURSION = 4
 
@@ -26,20 +25,17 @@ class Leaf:
     column: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fields:
     """An object whose properties have columns of their own."""
 
     members: Mapping[str, "Node"]
-    ignored: frozenset[str]
-    is_inferred: bool
-    otherwise: Leaf | None = None
-    """Takes the values that are not objects, where the schema allows any."""
-
-    @property
-    def is_watched(self) -> bool:
-        """Whether a property that is neither a member nor ignored is news."""
-        return len(self.ignored) < _MAX_IGNORED
+    parses_strings: bool = False
+    """Whether a string that holds a JSON object is meant as that object."""
+    other_values: str | None = None
+    """The column for a value that is not an object. A record has none."""
+    other_properties: str | None = None
+    """The column for the properties that have no column, if the schema allows any."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class Items:
 
     table: TableName
     item: "Node"
-    is_inferred: bool
+    parses_strings: bool
 
 
 Node = Leaf | Fields | Items
@@ -62,7 +58,7 @@ class Branch:
     depth: int
     """How many arrays lie between the record and this table's rows."""
     path: Path
-    columns: dict[str, WantedColumn]
+    columns: dict[str, WantedColumn] = field(default_factory=dict)
 
 
 class _Place(NamedTuple):
@@ -72,8 +68,18 @@ class _Place(NamedTuple):
     """The `$ref`s that were followed on the way here."""
 
 
-def describe(path: Path) -> str:
-    return "".join("[]" if step is None else f".{step}" for step in path).removeprefix(".")
+def path_in_row(path: Path) -> list[str]:
+    """The properties that lead to a value from the row of its table, which is the record or an array's item."""
+    inner: list[str] = []
+    for step in path:
+        inner = [] if step is None else [*inner, step]
+    return inner
+
+
+def pin_name(root: TableName, table: TableName, column: str) -> str:
+    """How `column_types` names a column: `PRICE` in the stream's own table, `ITEMS.PRICE` in a child table."""
+    child = table.table.removeprefix(root.table + names.SEPARATOR)
+    return column if table == root else f"{child}.{column}"
 
 
 class TreeBuilder:
@@ -85,71 +91,100 @@ class TreeBuilder:
         self._settings = settings
         self._infers = infers
         self._nodes = 0
-        self.root = Branch(root, 0, (), {})
+        self._flattened: list[tuple[Fields, Shape, _Place]] = []
+        self.root = Branch(root, 0, ())
         self.branches = {root: self.root}
-        self.ignored: list[Path] = []
 
     def build(self, shape: Shape, observed: Observed) -> Fields:
-        return self._fields(shape, observed, _Place((), self.root, ()))
+        tree = self._fields(shape, observed, _Place((), self.root, ()))
+        # Last, so that no property loses its name to one of these columns.
+        for node, declared, place in self._flattened:
+            self._add_catch_all_columns(node, declared, place)
+        return tree
 
     def _node(self, declared: Shape | None, observed: Observed, place: _Place) -> Node:
         path, branch, references = place
         self._count_node(path)
         shape = declared or observed.shape
-        inner = [step for step in path[len(branch.path) :] if step is not None]
+        inner = path_in_row(path)
         column = names.column_name(inner) if inner else names.ITEM_VALUE
-        wanted = wanted_column(column, describe(path), shape, self._settings.timestamp_type)
+        pin = self._pin(branch, column)
         stays_whole = (
             any(references.count(reference) >= _MAX_RECURSION for reference in shape.references)
             or (len(path) == 1 and column in (*self._keys, names.DELETED_AT))
-            or pin_name(self.root.table, branch.table, column) in self._settings.column_types
+            or pin is not None
         )
         place = place._replace(references=(*references, *shape.references))
         types = frozenset() if stays_whole else shape.value_types
-        has_fields = "object" in types and bool(shape.properties) if declared else types == {"object"}
-        if has_fields and len(inner) <= self._settings.data_flattening_max_level:
-            otherwise = None if types == {"object"} else self._leaf(wanted, branch)
-            return replace(self._fields(declared, observed, place), otherwise=otherwise)
-        if types == {"array"} and self._settings.child_tables:
-            child = self._child(branch, column, path)
+        if self._settings.child_tables and (types == {"array"} if declared else "array" in types):
+            child = self._child(branch, inner or [names.ITEM_VALUE], path)
             item = declared and self._resolver.resolve(declared.items)
             inside = place._replace(path=child.path, branch=child)
-            return Items(child.table, self._node(item, observed.inside.get(None, Observed()), inside), not declared)
-        return self._leaf(wanted if declared else _inferred(wanted, observed), branch)
+            return Items(child.table, self._node(item, observed.inside.get(None, Observed()), inside), bool(declared))
+        has_fields = "object" in types and (declared is None or bool(shape.properties))
+        if has_fields and len(inner) <= self._settings.data_flattening_max_level:
+            return self._fields(declared, observed, place)
+        wanted = wanted_column(column, path, shape, self._settings)
+        if pin:
+            wanted = WantedColumn(column, pin, path, is_pinned=True, parses_strings=wanted.parses_strings)
+        return self._leaf(wanted if declared or pin else _inferred(wanted, observed), branch)
 
     def _fields(self, declared: Shape | None, observed: Observed, place: _Place) -> Fields:
         properties = declared.properties if declared else {}
         shapes: dict[str, Shape | None] = {name: self._resolver.resolve(part) for name, part in properties.items()}
-        others = [name for name in observed.inside if name is not None and name not in shapes]
         if self._infers:
-            shapes |= dict.fromkeys(others)
-        ignored = [] if self._infers else others[:_MAX_IGNORED]
-        self.ignored += [(*place.path, name) for name in ignored]
+            shapes |= {name: None for name in observed.inside if name is not None and name not in shapes}
         members = {
             name: self._node(shape, observed.inside.get(name, Observed()), place._replace(path=(*place.path, name)))
             for name, shape in shapes.items()
         }
-        return Fields(members, frozenset(ignored), is_inferred=not declared)
+        node = Fields(members, parses_strings=declared is not None and declared.value_types == {"object"})
+        self._flattened.append((node, declared or Shape(), place))
+        return node
 
-    def _child(self, parent: Branch, column: str, path: Path) -> Branch:
-        table = parent.table._replace(table=names.checked(parent.table.table + names.SEPARATOR + column))
+    def _add_catch_all_columns(self, node: Fields, declared: Shape, place: _Place) -> None:
+        def add(name: str, *, is_optional: bool) -> str:
+            while name in place.branch.columns:
+                name = names.checked(name + "_")
+            place.branch.columns[name] = WantedColumn(name, sql_types.VARIANT, is_optional=is_optional)
+            return name
+
+        inner = path_in_row(place.path)
+        if place.path:
+            name = names.column_name(inner) if inner else names.ITEM_VALUE
+            node.other_values = add(name, is_optional=declared.value_types <= {"object"})
+        if declared.is_open and not self._infers:
+            node.other_properties = node.other_values if inner else add(names.EXTRA, is_optional=True)
+
+    def _child(self, parent: Branch, inner: list[str], path: Path) -> Branch:
+        table = parent.table._replace(table=names.child_table_name(parent.table.table, inner))
         if other := self.branches.get(table):
             first, second = describe(other.path[:-1]), describe(path)
-            raise InputError(f"the arrays {first!r} and {second!r} would share the table {table.table!r}")
-        self.branches[table] = Branch(table, parent.depth + 1, (*path, None), {})
+            raise InputError(
+                f"the arrays {first!r} and {second!r} would share the table {table.table!r}. "
+                "Set child_tables to false for it"
+            )
+        self.branches[table] = Branch(table, parent.depth + 1, (*path, None))
         return self.branches[table]
 
     def _leaf(self, wanted: WantedColumn, branch: Branch) -> Leaf:
-        if other := branch.columns.get(wanted.name):
-            raise InputError(
-                f"the properties {other.source!r} and {wanted.source!r} would share the column {wanted.name!r}"
-            )
-        if wanted.name.startswith(names.WORK_PREFIX):
-            raise InputError(f"the property {wanted.source!r} starts with {names.WORK_PREFIX}, as the target's own do")
-        if pinned := self._settings.column_types.get(pin_name(self.root.table, branch.table, wanted.name)):
-            wanted = _pinned(wanted, pinned)
-        branch.columns[wanted.name] = wanted
+        other = branch.columns.get(wanted.name)
+        if other:
+            is_one_name = len({names.SEPARATOR.join(path_in_row(each.path)) for each in (wanted, other)}) == 1
+            if not (is_one_name and self._infers):
+                advice = "Lower data_flattening_max_level" if is_one_name else "Deselect one of them in the tap"
+                raise InputError(
+                    f"the properties {describe(other.path)!r} and {describe(wanted.path)!r} would share the column "
+                    f"{wanted.name!r}. {advice}"
+                )
+        if other is None or other.is_optional or (other.is_inferred and not wanted.is_inferred):
+            branch.columns[wanted.name] = wanted
         return Leaf(wanted.name)
+
+    def _pin(self, branch: Branch, column: str) -> sql_types.SqlType | None:
+        spelled = (pin_name(self.root.table, branch.table, each) for each in names.spellings(column))
+        pins = map(self._settings.column_types.get, spelled)
+        return next(filter(None, pins), None)
 
     def _count_node(self, path: Path) -> None:
         self._nodes += 1
@@ -159,18 +194,6 @@ class TreeBuilder:
             raise InputError(f"it goes past the limit of {MAX_COLUMNS:,} columns a stream")
 
 
-def pin_name(root: TableName, table: TableName, column: str) -> str:
-    """How `column_types` names a column: `PRICE` in the stream's own table, `ITEMS.PRICE` in a child table."""
-    child = table.table.removeprefix(root.table + names.SEPARATOR)
-    return column if table == root else f"{child}.{column}"
-
-
-def _pinned(wanted: WantedColumn, pinned: SqlType) -> WantedColumn:
-    """The user's type replaces all that the schema said of the values."""
-    column = WantedColumn(wanted.name, pinned, wanted.source, parses_strings=wanted.parses_strings)
-    return replace(column, text_length=pinned.size) if pinned.kind is Kind.VARCHAR else column
-
-
 def _inferred(wanted: WantedColumn, observed: Observed) -> WantedColumn:
     kinds = observed.kinds - {"null"}
     if kinds == {"string"}:
@@ -178,5 +201,8 @@ def _inferred(wanted: WantedColumn, observed: Observed) -> WantedColumn:
         also_fits = TEMPORAL | {Kind.BINARY, Kind.UUID}
     else:
         # The column that other loaders make for a mix of scalars holds only some of them.
-        also_fits = frozenset() if wanted.type.kind is Kind.VARCHAR else wanted.also_fits
+        is_number = kinds <= {"integer", "number", "decimal"}
+        also_fits = (
+            wanted.also_fits if wanted.type.kind is not Kind.VARCHAR else frozenset({Kind.FLOAT} if is_number else ())
+        )
     return replace(wanted, also_fits=also_fits, is_inferred=True, is_optional=not kinds, parses_strings=False)

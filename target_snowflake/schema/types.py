@@ -1,13 +1,26 @@
 """The column that a shape calls for."""
 
-from dataclasses import replace
-
 from target_snowflake import sql_types
+from target_snowflake.config import StreamSettings
 from target_snowflake.schema.shapes import DECIMAL_FORMATS, NUMBERS, Shape
-from target_snowflake.schema.tables import Table, WantedColumn, WantedTable
-from target_snowflake.sql_types import CLOCKED, DEFAULT_TEXT_LENGTH, MAX_DIGITS, TIMESTAMPS, Kind, SqlType
+from target_snowflake.schema.tables import Path, Table, WantedColumn
+from target_snowflake.sql_types import (
+    CLOCKED,
+    DEFAULT_TEXT_LENGTH,
+    MAX_DIGITS,
+    NUMERIC,
+    TEMPORAL,
+    TIMESTAMPS,
+    Kind,
+    SqlType,
+)
+
+ROOMY_SCALES = (9, 18, 27)
+"""The scales of columns that follow their values. Snowflake cannot change a scale, so these have room to spare."""
 
 _MAX_STEP_DECIMALS = 18
+# SQL Server's taps declare a float as a multiple of 1e-17, with no bounds.
+_SCALE_OF_FLOATS = 17
 _ICEBERG_SECOND_DECIMALS = 6
 _BY_FORMAT = {
     "date-time": sql_types.TIMESTAMP,
@@ -20,44 +33,41 @@ _BY_FORMAT = {
 _FORMAT_LENGTHS = {"email": 254, "uri": 2083, "hostname": 253, "ipv4": 15, "ipv6": 45, "uuid": 36}
 
 
-def wanted_column(name: str, source: str, shape: Shape, timestamp_type: Kind) -> WantedColumn:
+def wanted_column(name: str, path: Path, shape: Shape, settings: StreamSettings) -> WantedColumn:
     chosen = _column_type(shape)
     format_lengths = [_FORMAT_LENGTHS[each] for each in shape.formats & _FORMAT_LENGTHS.keys()]
     return WantedColumn(
         name=name,
-        type=chosen._replace(kind=timestamp_type) if chosen.kind in TIMESTAMPS else chosen,
-        source=source,
+        type=chosen._replace(kind=settings.timestamp_type) if chosen.kind in TIMESTAMPS else chosen,
+        path=path,
         also_fits=_kinds_of_other_loaders(shape),
         whole_digits=shape.whole_digits if shape.is_bounded else None,
         # Other loaders make text of the default length, or of the one that the schema implies.
         text_length=min(DEFAULT_TEXT_LENGTH, shape.max_length or max(format_lengths, default=DEFAULT_TEXT_LENGTH)),
+        replaces_float=settings.force_precision_columns,
         parses_strings=shape.value_types in ({"object"}, {"array"}),
+        allows_any_text=chosen.kind in TEMPORAL and shape.allows_any_text,
     )
 
 
-def in_iceberg(native: SqlType, version: int) -> SqlType:
-    """The nearest type that an Iceberg table has."""
+def in_format_of(table: Table, native: SqlType) -> SqlType:
+    """The type itself, or for an Iceberg table the nearest that it has."""
+    if table.iceberg_version is None:
+        return native
     if native.kind in CLOCKED:
         kind = Kind.TIMESTAMP_LTZ if native.kind is Kind.TIMESTAMP_TZ else native.kind
         return SqlType(kind, scale=_ICEBERG_SECOND_DECIMALS)
-    if native.kind is Kind.VARCHAR or (native.kind is Kind.VARIANT and version < 3):
+    if native.kind is Kind.VARCHAR or (native.kind is Kind.VARIANT and table.iceberg_version < 3):
         return sql_types.TEXT
     return sql_types.BINARY if native.kind is Kind.BINARY else native
-
-
-def in_types_of(table: Table, wanted: WantedTable) -> WantedTable:
-    """The wanted types as this table's format has them, so that a native stand-in for it gets the same columns."""
-    if (version := table.iceberg_version) is None:
-        return wanted
-    columns = {name: replace(each, type=in_iceberg(each.type, version)) for name, each in wanted.columns.items()}
-    return replace(wanted, columns=columns)
 
 
 def _column_type(shape: Shape) -> SqlType:
     types = shape.value_types
     if types & {"object", "array"}:
         return sql_types.VARIANT
-    if "string" in types and (formatted := _by_format(shape)):
+    is_epoch = "date-time" in shape.formats and bool(types & NUMBERS)
+    if ("string" in types or is_epoch) and (formatted := _by_format(shape)):
         return formatted
     is_decimal = bool(shape.formats & DECIMAL_FORMATS) and types <= NUMBERS | {"string"}
     if types and (is_decimal or ("number" in types and types <= NUMBERS)) and (exact := _exact_number(shape)):
@@ -79,6 +89,8 @@ def _exact_number(shape: Shape) -> SqlType | None:
     if shape.precision is not None:
         fits = 0 < shape.precision <= MAX_DIGITS and shape.scale <= min(shape.precision, MAX_DIGITS - 1)
         return SqlType(Kind.NUMBER, shape.precision, shape.scale) if fits else None
+    if shape.scale == _SCALE_OF_FLOATS and shape.whole_digits is None:
+        return None
     fits = shape.scale <= _MAX_STEP_DECIMALS and (shape.whole_digits or 0) + shape.scale <= MAX_DIGITS
     return SqlType(Kind.NUMBER, MAX_DIGITS, shape.scale) if fits else None
 
@@ -91,7 +103,8 @@ def _kinds_of_other_loaders(shape: Shape) -> frozenset[Kind]:
     if types & {"object", "array"}:
         return frozenset(kind for kind in (Kind.OBJECT, Kind.ARRAY) if types == {kind.lower()})
     if formatted := _by_format(shape):
-        return TIMESTAMPS if formatted.kind in TIMESTAMPS else frozenset({formatted.kind})
+        kinds = TIMESTAMPS if formatted.kind in TIMESTAMPS else frozenset({formatted.kind})
+        return kinds | NUMERIC if types and types <= NUMBERS else kinds
     if "uuid" in shape.formats:
         return frozenset({Kind.UUID})
     if "number" in types or shape.formats & DECIMAL_FORMATS:

@@ -39,5 +39,5 @@ def _decode(raw: Raw) -> Any:
 def _names(value: Any) -> tuple[str, ...] | None:
     names = [value] if isinstance(value, str) and value else value or []
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return tuple(dict.fromkeys(names))
+        return tuple(dict.fromkeys(filter(None, names)))
     return None

@@ -64,14 +64,15 @@ _OTHER_BYTES = bytes(set(range(256)) - set(b'"[]{}'))
 
 def decode_messages(chunk: Chunk) -> Messages:
     _require_utf8(chunk)
-    _require_shallow(chunk)
+    line_ends = _find_line_ends(chunk)
+    _require_shallow(chunk, line_ends)
     stream = chunk.origin.stream
     decoder: msgspec.json.Decoder[Any] = _MESSAGE if stream is None else _BARE_RECORD
     try:
-        items = decoder.decode_lines(chunk.data)
+        items = decoder.decode_lines(chunk.data) if _lines_part_objects(chunk, line_ends) else []
     except msgspec.DecodeError:
         items = []
-    # decode_lines takes any whitespace for a line's end, so the count tells whether each line held one message.
+    # decode_lines takes any whitespace for a line's end, so the count tells whether a line held two messages.
     if len(items) == chunk.lines:
         offsets, has_stand_ins = np.arange(chunk.lines), False
     else:
@@ -79,6 +80,9 @@ def decode_messages(chunk: Chunk) -> Messages:
     if stream is not None:
         version = Raw(chunk.origin.version)
         items = [Message(RECORD, stream, record, version) for record in items]
+    elif has_stand_ins:
+        for message in items:
+            message.stream = message.stream and stand_ins.with_surrogates(message.stream)
     return Messages(items, offsets, chunk.origin, has_stand_ins)
 
 
@@ -132,26 +136,39 @@ def _require_utf8(chunk: Chunk) -> None:
             raise InputError(f"{line} is not UTF-8 text, which is the only encoding that Singer allows.") from None
 
 
-def _require_shallow(chunk: Chunk) -> None:
-    """Only a line with more opening brackets than the limit can nest past it, so count those, 64 bytes at a time."""
+def _find_line_ends(chunk: Chunk) -> np.ndarray:
+    """The place just after each line but the last."""
+    data = np.frombuffer(chunk.data, np.uint8)[:-1]
+    starts = range(0, len(data) + 1, _STRETCH_BYTES)
+    return np.concatenate([np.flatnonzero(data[at : at + _STRETCH_BYTES] == NEWLINE) + (at + 1) for at in starts])
+
+
+def _lines_part_objects(chunk: Chunk, line_ends: np.ndarray) -> bool:
+    """Whether every line break lies between `}` and `{`, which within one JSON value it never does."""
     data = np.frombuffer(chunk.data, np.uint8)
-    openings = np.concatenate(([0], _count_in_blocks(data, _opens).cumsum(dtype=np.int32)))
-    line_ends = np.concatenate(([0], np.flatnonzero(_count_in_blocks(data, _ends_line) > 0), [len(openings) - 2]))
-    firsts, lasts = line_ends[:-1], line_ends[1:] + 1
-    for suspect in np.flatnonzero(openings[lasts] - openings[firsts] > MAX_NESTING).tolist():
-        start = int(firsts[suspect]) * _BLOCK_BYTES
-        lines = bytes(chunk.data[start : lasts[suspect] * _BLOCK_BYTES]).split(b"\n")
-        line = max(lines, key=len)
+    last = data[line_ends - 2]
+    last = np.where(last == ord("\r"), data.take(line_ends - 3, mode="clip"), last)
+    return bool((last == ord("}")).all() and (data[line_ends] == ord("{")).all())
+
+
+def _require_shallow(chunk: Chunk, line_ends: np.ndarray) -> None:
+    """Only a line with more opening brackets than the limit can nest past it, so count those, 64 bytes at a time."""
+    bounds = np.concatenate(([0], line_ends, [len(chunk.data)]))
+    # A whole value needs two brackets for each level.
+    if np.diff(bounds).max() <= 2 * MAX_NESTING:
+        return
+    openings = np.concatenate(([0], _count_openings(np.frombuffer(chunk.data, np.uint8)).cumsum(dtype=np.int32)))
+    counts = openings[bounds[1:] // _BLOCK_BYTES + 1] - openings[bounds[:-1] // _BLOCK_BYTES]
+    for offset in np.flatnonzero(counts > MAX_NESTING).tolist():
         # A message and its record are two levels that the data does not own.
-        if nesting(line) > MAX_NESTING + 2:
-            offset = chunk.data.count(b"\n", 0, start) + lines.index(line)
+        if nesting(chunk.data[bounds[offset] : bounds[offset + 1]]) > MAX_NESTING + 2:
             raise InputError(f"{chunk.origin.name(offset)} goes past the limit of {MAX_NESTING} levels of nesting.")
 
 
-def _count_in_blocks(data: np.ndarray, marks: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _count_openings(data: np.ndarray) -> np.ndarray:
     # A stretch at a time, so that the masks stay in the CPU's cache.
     starts = range(0, len(data) + 1, _STRETCH_BYTES)
-    bits = np.concatenate([np.packbits(marks(data[start : start + _STRETCH_BYTES])) for start in starts])
+    bits = np.concatenate([np.packbits(_opens(data[start : start + _STRETCH_BYTES])) for start in starts])
     words = np.zeros(len(bits) // 8 + 1, np.uint64)
     words.view(np.uint8)[: len(bits)] = bits
     counts: np.ndarray = np.bitwise_count(words)
@@ -165,10 +182,6 @@ def nesting(json_text: bytes | bytearray) -> int:
     brackets = marks[~(quotes | np.logical_xor.accumulate(quotes))]
     steps = _opens(brackets).view(np.int8) * 2 - 1
     return int(steps.cumsum(dtype=np.int32).max(initial=0))
-
-
-def _ends_line(data: np.ndarray) -> np.ndarray:
-    return np.asarray(data == NEWLINE)
 
 
 def _opens(data: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import secrets
 MARK = f"{secrets.randbelow(10**24):024}"
 HALF_CHARACTER = f"<{MARK}>"
 
+_HALF = re.compile(f"{HALF_CHARACTER}([0-9a-fA-F]{{4}})")
 _WORDS = {"NaN": f"0.{MARK}1", "Infinity": f"0.{MARK}2"}
 _ENCODED_WORDS = {word.encode(): number.encode() for word, number in _WORDS.items()}
 _STRING_OR_WORD = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?<![\w.+])(?:NaN|Infinity)(?![\w.])', re.DOTALL)
@@ -23,6 +24,20 @@ def put_in(line: bytes) -> bytes:
 
 
 def take_out(json_text: str) -> str:
+    return with_words(json_text).replace(HALF_CHARACTER, "\\u")
+
+
+def with_words(json_text: str) -> str:
+    """Swap back NaN and Infinity alone."""
     for word, number in _WORDS.items():
-        json_text = json_text.replace(number, word)
-    return json_text.replace(HALF_CHARACTER, "\\u")
+        json_text = json_text.replace(number, word) if MARK in json_text else json_text
+    return json_text
+
+
+def with_replacement_characters(text: str) -> str:
+    return _HALF.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def with_surrogates(name: str) -> str:
+    """A decoded name as the tap meant it, which unlike its stand-in is the same in every process."""
+    return _HALF.sub(lambda found: chr(int(found[1], 16)), name) if MARK in name else name

@@ -20,7 +20,7 @@ _Listing = Callable[[show.Scope], str]
 _MISSING = (DOES_NOT_EXIST, 2043)
 _TOO_MANY_ROWS = 90153
 _KINDS = {"FIXED": Kind.NUMBER, "REAL": Kind.FLOAT, "TEXT": Kind.VARCHAR} | {str(kind): kind for kind in Kind}
-_CLUSTER_COLUMN = re.compile(r'"(?:[^"]|"")+"|[^",\s]+')
+_NAME = re.compile(r'"(?:[^"]|"")+"|[\w$]+')
 
 
 class _Listed(NamedTuple):
@@ -47,14 +47,21 @@ class Catalog:
             return None
         entry, database = listed[0], listed[0]["database_name"]
         keys = sorted(self._rows(partial(show.primary_keys, database), name), key=lambda row: int(row["key_sequence"]))
+        columns = {row["column_name"]: _column(row) for row in self._rows(partial(show.columns, database), name)}
+        clustering = (entry.get("cluster_by") or "").partition("(")[2].removesuffix(")")
         return Table(
             name,
-            columns={row["column_name"]: _column(row) for row in self._rows(partial(show.columns, database), name)},
+            columns,
             primary_key=tuple(row["column_name"] for row in keys),
-            cluster_by=_cluster_columns(entry.get("cluster_by") or ""),
+            cluster_by=tuple(each for each in _names_in(clustering) if each in columns),
+            is_clustered_by_expression=bool(_NAME.sub("", clustering).strip(", ")),
             iceberg_version=self._iceberg_version(database, name) if entry.get("is_iceberg") == "Y" else None,
             is_empty=entry.get("rows") == 0,
         )
+
+    def row_count(self, name: TableName) -> int | None:
+        listed = self._list(show.tables, name)
+        return next((row.get("rows") for row in listed.by_table.get(name.table, ())), None) if listed else None
 
     def tables_starting(self, prefix: TableName) -> list[TableName]:
         listed = self._list(show.tables, prefix.schema)
@@ -135,7 +142,5 @@ def _column(row: Row) -> Column:
     return Column(row["column_name"], column_type, row.get("comment") or "", found.get("nullable", True), has_default)
 
 
-def _cluster_columns(listed: str) -> tuple[str, ...]:
-    """Read `LINEAR(A, "b")`. A key with an expression in it just equals no list of columns."""
-    inside = listed.partition("(")[2].removesuffix(")")
-    return tuple(parse_name(part)[-1] if part[0] == '"' else part.upper() for part in _CLUSTER_COLUMN.findall(inside))
+def _names_in(sql: str) -> list[str]:
+    return [parse_name(name)[0] for name in _NAME.findall(sql)]

@@ -10,28 +10,39 @@ from typing import ClassVar
 
 from target_snowflake.rows.arrays import Mask, Texts
 from target_snowflake.schema.plan import Conversion
+from target_snowflake.schema.tables import Extent
 
 
 class Flaw(Enum):
-    NO_MOMENT = auto()
-    """Text in a date or time column that names no storable moment. Set aside by default."""
-    DOES_NOT_FIT = auto()
-    """Stops the run by default."""
+    """What is wrong with a value, which decides what becomes of it."""
+
+    CHANGED = auto()
+    """The column can hold something close to it."""
+    ZERO_DATE_KEY = auto()
+    """The one change that a key may undergo."""
+    NO_VALUE = auto()
+    """It names nothing that the column could store, as `0000-00-00` does."""
     UNREADABLE = auto()
-    """May be a real date, so it always stops the run."""
-    OUTGROWS_INFERENCE = auto()
-    """Calls for a wider column."""
-    OUTGROWS_NUMBERS = auto()
-    """A number that its inferred column would not keep whole, which calls for a text column."""
+    """It may be a real date, but reading it would take a guess."""
+    TOO_WIDE = auto()
+    """A wider column of the same kind, or text, would hold it."""
+    NEW_TYPE = auto()
+    """An inferred column has to take another type for it."""
+    DOES_NOT_FIT = auto()
 
 
 class BadValueError(Exception):
-    """The reason completes "The value", and never quotes it."""
+    """The reason completes the words "The value", and never quotes it."""
 
-    def __init__(self, reason: str, flaw: Flaw = Flaw.DOES_NOT_FIT) -> None:
+    def __init__(
+        self, reason: str, flaw: Flaw = Flaw.DOES_NOT_FIT, *, loaded: str | None = None, needs: Extent | None = None
+    ) -> None:
+        """`loaded` is the text that the column gets in its place. `needs` is the room for a value that is too wide."""
         super().__init__(reason)
         self.reason = reason
         self.flaw = flaw
+        self.loaded = loaded
+        self.needs = needs or Extent()
 
 
 class Converter(ABC):
@@ -47,9 +58,11 @@ class Converter(ABC):
         """The column's text for each value, and which values were accepted."""
 
     def respell(self, text: str) -> str | None:
+        """The value in its usual spelling, or None for NULL. Raises BadValueError."""
         return text
 
     def refusal(self, respelled: str) -> BadValueError:
+        """Why `convert` does not accept a value even in its usual spelling."""
         return BadValueError(f"does not fit {self.type}")
 
     def spell_other(self, json_text: str) -> str:

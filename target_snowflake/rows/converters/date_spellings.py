@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
 from target_snowflake.rows.converters.base import BadValueError, Flaw
@@ -12,6 +13,7 @@ _RFC_2822_HOURS = {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst":
 _LONGEST = 100
 # Snowflake reads digits as seconds below this number, and as a finer unit for each factor of 1,000 above.
 _EPOCH_SECONDS_LIMIT = 31_536_000_000
+_YEARS_OF_TEXT_EPOCHS = range(1980, 2101)
 
 _MONTH = rf"(?P<month_name>{'|'.join(_MONTH_NUMBERS)})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -41,11 +43,10 @@ _SPELLINGS = [
         rf"(?P<duration>-|-?\d+ days?,? )?t?{_CLOCK}{_OFFSET}",
     )
 ]
-_COMPACT = re.compile(
-    rf"(?P<year>(?:19|20)\d\d|0000)(?P<month>\d\d)(?P<day>\d\d)(?:(?=\d{{6}}$){_BASIC_CLOCK})?", re.ASCII
-)
-_EPOCH = re.compile(r"(-?)(\d{1,21})(?:\.(\d+))?", re.ASCII)
-_YEAR_OR_MONTH = re.compile(r"(?:19|20)\d\d(?:\.?\d\d)?")
+_COMPACT = re.compile(rf"(?P<year>\d{{4}})(?P<month>\d\d)(?P<day>\d\d)(?:{_BASIC_CLOCK})?", re.ASCII)
+_DIGITS = re.compile(r"(-?)(\d+)(?:\.(\d+))?", re.ASCII)
+_DOT_NET = re.compile(r"\\?/date\((-?)(\d{1,18})([+-]\d{4})?\)\\?/", re.ASCII)
+_ZERO_DATE = re.compile(r"0000[-/]?00[-/]?00[0 T:.Z+-]*")
 _LIKE_A_DATE = re.compile(r"\d{4}|\d\D+\d+\D+\d|\d(?::|h|\s?[ap]m)|\d.*[^\x00-\x7f]")
 _NAMES_A_MONTH = re.compile(rf"(?<![a-z]){_MONTH}(?![a-z])")
 
@@ -60,7 +61,7 @@ class Moment(NamedTuple):
 
 
 def no_moment() -> BadValueError:
-    return BadValueError("names no date or time that Snowflake can store", Flaw.NO_MOMENT)
+    return BadValueError("names no date or time that Snowflake can store", Flaw.NO_VALUE)
 
 
 def unreadable(reason: str) -> BadValueError:
@@ -83,6 +84,20 @@ def read_moment(text: str, date_order: str | None) -> Moment | None:
     raise no_moment()
 
 
+def read_epoch(json_number: str) -> Moment:
+    try:
+        number = Decimal(json_number)
+        if found := abs(number.adjusted()) < _LONGEST and _DIGITS.fullmatch(f"{number:f}"):
+            return _since_epoch(*found.groups(""))
+    except (ValueError, ArithmeticError):
+        pass
+    raise no_moment()
+
+
+def is_zero_date(text: str) -> bool:
+    return bool(_ZERO_DATE.fullmatch(text))
+
+
 def offset_seconds(offset: str) -> int:
     """Read `+05:30`, `+0530`, `+05` or `+5:30`, and seconds if there are any."""
     digits = offset[1:].replace(":", "")
@@ -92,20 +107,53 @@ def offset_seconds(offset: str) -> int:
 
 
 def _read(text: str, date_order: str | None) -> Moment | None:
-    if epoch := _EPOCH.fullmatch(text):
-        if compact := _COMPACT.fullmatch(text):
-            return _assemble(compact.groupdict(), date_order)
-        return None if _YEAR_OR_MONTH.fullmatch(text) else _since_epoch(*epoch.groups(""))
+    if digits := _DIGITS.fullmatch(text):
+        return _read_digits(*digits.groups(""))
+    if dot_net := _DOT_NET.fullmatch(text):
+        sign, milliseconds, offset = dot_net.groups()
+        return _at(int(sign + milliseconds), 3, offset_seconds(offset) if offset else 0)
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     return _assemble(found.groupdict(), date_order) if found else None
 
 
+def _read_digits(sign: str, whole: str, fraction: str) -> Moment:
+    """Text of digits may be a compact date, an epoch or a counter, so it is read only where just one is plausible."""
+    if sign:
+        raise ValueError
+    if len(whole) == 14 or (len(whole) == 8 and not fraction):
+        return _compact(whole)._replace(fraction=fraction)
+    moment = _since_epoch("", whole, fraction)
+    is_plausible = not whole.startswith("0") and moment.day and moment.day.year in _YEARS_OF_TEXT_EPOCHS
+    if not is_plausible or (len(whole) in (10, 12) and _is_also_a_date(whole)):
+        raise ValueError
+    return moment
+
+
+def _is_also_a_date(digits: str) -> bool:
+    """Nobody writes the hour of a day before 1900, and every epoch until 2030 would be open to that reading."""
+    try:
+        _compact(digits)
+    except (ValueError, OverflowError):
+        return False
+    return digits >= "19"
+
+
+def _compact(digits: str) -> Moment:
+    found = _COMPACT.fullmatch(digits)
+    assert found
+    return _assemble(found.groupdict(), None)
+
+
 def _since_epoch(sign: str, whole: str, fraction: str) -> Moment:
     decimals = next((places for places in (0, 3, 6) if int(whole) < _EPOCH_SECONDS_LIMIT * 10**places), 9)
-    decimals += len(fraction)
-    seconds, rest = divmod(int(sign + whole + fraction), 10**decimals)
-    moment = datetime.combine(date(1970, 1, 1), time()) + timedelta(seconds=seconds)
-    return Moment(moment.date(), moment.time(), f"{rest:0{decimals}}" if decimals else "", 0)
+    return _at(int(sign + whole + fraction), decimals + len(fraction), 0)
+
+
+def _at(ticks: int, decimals: int, offset: int) -> Moment:
+    """So many 10^-decimals of a second after 1970, on the clock of this offset."""
+    seconds, rest = divmod(ticks, 10**decimals)
+    moment = datetime.combine(date(1970, 1, 1), time()) + timedelta(seconds=seconds + offset)
+    return Moment(moment.date(), moment.time(), f"{rest:0{decimals}}" if decimals else "", offset)
 
 
 def _assemble(found: dict[str, str | None], date_order: str | None) -> Moment:

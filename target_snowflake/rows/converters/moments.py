@@ -1,5 +1,7 @@
 """DATE, TIME and TIMESTAMP columns. Values stay text throughout, which keeps nanoseconds and years 1 to 9999."""
 
+import re
+from abc import abstractmethod
 from datetime import date, time
 
 import numpy as np
@@ -8,8 +10,16 @@ import pyarrow.compute as pc
 
 from target_snowflake.rows import arrays
 from target_snowflake.rows.arrays import Mask, Texts
-from target_snowflake.rows.converters.base import BadValueError, Converter
-from target_snowflake.rows.converters.date_spellings import Moment, no_moment, offset_seconds, read_moment, unreadable
+from target_snowflake.rows.converters.base import BadValueError, Converter, Flaw
+from target_snowflake.rows.converters.date_spellings import (
+    Moment,
+    is_zero_date,
+    no_moment,
+    offset_seconds,
+    read_epoch,
+    read_moment,
+    unreadable,
+)
 from target_snowflake.sql_types import MAX_SECOND_DECIMALS, Kind
 
 _YEAR = r"(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])"
@@ -23,21 +33,42 @@ _SECONDS_END = len("2024-01-01T00:00:00")
 _STORABLE_SECONDS = np.array(["0001-01-01T00:00:00", "9999-12-31T23:59:59"], "datetime64[s]").astype(np.int64)
 
 
+# What pipelinewise-target-snowflake stored for an impossible date, and so what such a key has to match.
+_END_OF_TIME = "9999-12-31T23:59:59.999999"
+
+
 class _Moments(Converter):
     takes_strings = True
 
     def spell_other(self, json_text: str) -> str:
+        if json_text.lstrip("-") in ("NaN", "Infinity"):
+            raise no_moment()
         if not json_text[-1].isdigit():
             raise BadValueError("is not a date or time")
-        return json_text
+        moment = read_epoch(json_text)
+        return f"{_day_of(moment).isoformat()}T{_clock_text(moment)}+00:00"
+
+    def respell(self, text: str) -> str | None:
+        if self.conversion.is_date_key and self.type.kind is not Kind.TIME and is_zero_date(text):
+            length = len("2024-01-01") if self.type.kind is Kind.DATE else _SECONDS_END + 1 + self.type.scale
+            raise BadValueError("is the all-zero date", Flaw.ZERO_DATE_KEY, loaded=_END_OF_TIME[:length].rstrip("."))
+        moment = read_moment(text, self.conversion.date_order)
+        if moment is None:
+            return None
+        if self.type.kind is not Kind.DATE and moment.fraction[MAX_SECOND_DECIMALS:].strip("0"):
+            loaded = self._spell(moment._replace(fraction=moment.fraction[:MAX_SECOND_DECIMALS]), text)
+            raise BadValueError("has more than nine decimals of a second", Flaw.CHANGED, loaded=loaded)
+        return self._spell(moment, text)
+
+    @abstractmethod
+    def _spell(self, moment: Moment, original: str) -> str: ...
 
     def refusal(self, respelled: str) -> BadValueError:
         if len(respelled.partition(".")[2].partition("+")[0].partition("-")[0]) > self.type.scale:
             return BadValueError(f"has more decimals of a second than {self.type} holds")
-        return no_moment()
-
-    def _read(self, text: str) -> Moment | None:
-        return read_moment(text, self.conversion.date_order)
+        # Only the shift to UTC can carry a real date out of range.
+        as_written = re.sub(rf"{_OFFSET}$", "", respelled)
+        return BadValueError("would pass year 1 or 9999 in UTC", Flaw.CHANGED, loaded=as_written)
 
     @property
     def _clock(self) -> str:
@@ -46,30 +77,30 @@ class _Moments(Converter):
 
 class Dates(_Moments):
     def convert(self, texts: Texts) -> tuple[Texts, Mask]:
-        clock = r"00:00:00(?:\.0+)?" if self.conversion.must_be_exact else rf"{_CLOCK}(?:\.\d+)?"
-        accepted = arrays.matching(texts, rf"{_DATE}(?:[T ]{clock}(?:Z|{_OFFSET})?)?")
+        accepted = arrays.matching(texts, rf"{_DATE}(?:[T ]00:00:00(?:\.0+)?(?:Z|{_OFFSET})?)?")
         return arrays.sliced(texts, 0, len("2024-01-01")), accepted
 
-    def respell(self, text: str) -> str | None:
-        moment = self._read(text)
-        if moment is None:
-            return None
-        if self.conversion.must_be_exact and _clock_text(moment) != "00:00:00":
-            raise BadValueError("has a time of day, which DATE does not hold")
-        return _day_of(moment).isoformat()
+    def _spell(self, moment: Moment, original: str) -> str:
+        day = _day_of(moment).isoformat()
+        if _clock_text(moment) != "00:00:00":
+            raise BadValueError("has a time of day, which DATE does not hold", Flaw.CHANGED, loaded=day)
+        return day
 
 
 class Times(_Moments):
     def convert(self, texts: Texts) -> tuple[Texts, Mask]:
         return texts, arrays.matching(texts, self._clock)
 
-    def respell(self, text: str) -> str | None:
-        moment = self._read(text)
-        if moment is None:
-            return None
-        # Digits alone may be seconds since midnight or since 1970, or hours and minutes run together.
-        if moment.clock is None or ":" not in text:
+    def spell_other(self, json_text: str) -> str:
+        # A number may be seconds since midnight or since 1970, or hours and minutes run together.
+        raise BadValueError("is not a time of day such as 13:30:00")
+
+    def _spell(self, moment: Moment, original: str) -> str:
+        if moment.clock is None or ":" not in original:
             raise unreadable("is not a time of day such as 13:30:00")
+        # Drivers that have no type for a time of day put it on one of these days.
+        if moment.day and moment.day.isoformat() not in ("1970-01-01", "1900-01-01", "1899-12-30"):
+            raise BadValueError("has a date, which TIME does not hold", Flaw.CHANGED, loaded=_clock_text(moment))
         return _clock_text(moment)
 
 
@@ -105,10 +136,7 @@ class Timestamps(_Moments):
         # Snowflake's offsets are whole minutes, and those of old local mean times are not.
         return seconds % 60, _offset_text(seconds - seconds % 60).removesuffix(":00")
 
-    def respell(self, text: str) -> str | None:
-        moment = self._read(text)
-        if moment is None:
-            return None
+    def _spell(self, moment: Moment, original: str) -> str:
         offset = "" if moment.offset is None else _offset_text(moment.offset)
         return f"{_day_of(moment).isoformat()}T{_clock_text(moment)}{offset}"
 
@@ -120,7 +148,7 @@ def _day_of(moment: Moment) -> date:
 
 
 def _clock_text(moment: Moment) -> str:
-    fraction = moment.fraction[:MAX_SECOND_DECIMALS].rstrip("0")
+    fraction = moment.fraction.rstrip("0")
     return (moment.clock or time()).isoformat() + (f".{fraction}" if fraction else "")
 
 

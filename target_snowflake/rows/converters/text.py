@@ -1,5 +1,6 @@
 """Text, binary, UUID and VARIANT columns."""
 
+import json
 from uuid import UUID
 
 import msgspec
@@ -8,7 +9,9 @@ import pyarrow.compute as pc
 
 from target_snowflake.rows import arrays
 from target_snowflake.rows.arrays import Mask, Texts
-from target_snowflake.rows.converters.base import BadValueError, Converter
+from target_snowflake.rows.converters.base import BadValueError, Converter, Flaw
+from target_snowflake.rows.converters.floats import is_exact_in_float, read_decimal
+from target_snowflake.schema.tables import Extent
 from target_snowflake.singer.limits import MAX_NESTING
 from target_snowflake.singer.messages import nesting
 from target_snowflake.sql_types import MAX_TEXT_BYTES, Kind
@@ -25,7 +28,24 @@ class Text(Converter):
         return texts, fits
 
     def refusal(self, respelled: str) -> BadValueError:
-        return BadValueError(f"is too long for {self.type}")
+        flaw = Flaw.TOO_WIDE if len(respelled.encode()) <= MAX_TEXT_BYTES else Flaw.DOES_NOT_FIT
+        return BadValueError(f"is too long for {self.type}", flaw, needs=Extent(characters=len(respelled)))
+
+    def spell_other(self, json_text: str) -> str:
+        if not self.conversion.has_python_spelling or json_text.lstrip("-").isdigit():
+            return json_text
+        try:
+            return json.dumps(json.loads(json_text, parse_float=_exact_float))
+        except ValueError:
+            raise BadValueError(
+                "has more digits than the floats that its column's stored keys were made from"
+            ) from None
+
+
+def _exact_float(text: str) -> float:
+    if not is_exact_in_float(read_decimal(text)):
+        raise ValueError
+    return float(text)
 
 
 class Binaries(Converter):

@@ -13,10 +13,10 @@ from msgspec import Raw
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from target_snowflake.rows.converters.numbers import without_float_noise
+from target_snowflake.rows.converters.floats import without_float_noise
 from target_snowflake.rows.validation.formats import FORMATS
 from target_snowflake.rows.validation.rules import Rules, as_meant
-from target_snowflake.schema.tree import describe
+from target_snowflake.schema.tables import describe
 from target_snowflake.singer.messages import original_text
 
 _Keyword = Callable[[Any, Any, Any, Any], Iterator[Any]]

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from target_snowflake.rows.converters.numbers import without_float_noise
+from target_snowflake.rows.converters.floats import without_float_noise
 from target_snowflake.rows.validation.formats import FORMATS
 
 _LATER_DRAFTS = {"2019-09": "Draft201909Validator", "2020-12": "Draft202012Validator"}

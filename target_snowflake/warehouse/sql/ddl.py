@@ -1,12 +1,14 @@
 """Statements that make and change schemas and tables."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from target_snowflake.identifiers import TableName, literal, quote
 from target_snowflake.schema import changes
 from target_snowflake.schema.changes import Alteration, Change
 from target_snowflake.schema.tables import Column, Table
-from target_snowflake.sql_types import TIMESTAMPS, Kind
+from target_snowflake.sql_types import Kind
+from target_snowflake.warehouse.sql import conversion
 from target_snowflake.warehouse.sql.text import column_list, lines
 
 
@@ -37,21 +39,61 @@ def drop_table(name: TableName) -> str:
     return f"DROP TABLE IF EXISTS {name.sql}"
 
 
-def make_change(table: Table, change: Change) -> str:
+def make_change(table: Table, change: changes.CreateTable | Alteration) -> str:
     if isinstance(change, changes.CreateTable):
         return _create_table(change.table)
-    if isinstance(change, changes.CopyColumn):
-        assignment = f"{quote(change.target.name)} = {_converted(change.source, change.target)}"
-        return f"UPDATE {table.name.sql} SET {assignment} WHERE {quote(change.source.name)} IS NOT NULL"
     return f"ALTER {'ICEBERG ' if table.is_iceberg else ''}TABLE {table.name.sql} {_action(table, change)}"
+
+
+class Replacing(NamedTuple):
+    """The statements that replace columns. The check runs while no column has their names, so that none is written."""
+
+    copy_and_retire: list[str]
+    count_miscopied: str
+    finish: list[str]
+
+
+def replace_columns(table: Table, change: changes.ReplaceColumns) -> Replacing:
+    replacements = change.replacements
+    copies = tuple(each.new._replace(name=each.working_name) for each in replacements)
+    required = tuple(each.old.name for each in replacements if not each.old.nullable)
+    retire: list[Alteration] = [changes.AllowNulls(required)] if required else []
+    retire += [] if change.cluster_by is None else [changes.DropClusteringKey()]
+    retire += [changes.RenameColumn(each.old.name, each.retired_name) for each in replacements]
+    finish: list[Alteration] = [changes.RenameColumn(each.working_name, each.new.name) for each in replacements]
+    finish += [changes.ClusterBy(change.cluster_by)] if change.cluster_by else []
+    finish.append(changes.DropColumns((change.journal.name,)))
+    return Replacing(
+        [
+            make_change(table, changes.AddColumns((*copies, change.journal))),
+            conversion.copy_values(table.name, replacements),
+            *(make_change(table, step) for step in retire),
+        ],
+        conversion.count_where(table.name, list(map(conversion.is_miscopied, replacements))),
+        [make_change(table, step) for step in finish],
+    )
+
+
+def by_hand(table: Table, steps: Iterable[Change]) -> list[str]:
+    """All the statements that change something, as a person would run them."""
+    statements = []
+    for step in steps:
+        if isinstance(step, changes.ReplaceColumns):
+            replacing = replace_columns(table, step)
+            statements += [*replacing.copy_and_retire, *replacing.finish]
+        else:
+            statements.append(make_change(table, step))
+    return statements
 
 
 def _action(table: Table, change: Alteration) -> str:
     match change:
         case changes.AddColumns(columns):
             return f"ADD COLUMN {', '.join(_definition(column, table.is_iceberg) for column in columns)}"
-        case changes.WidenColumn(column):
-            return f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {column.type}"
+        case changes.ResizeColumns(columns):
+            return f"ALTER {', '.join(f'COLUMN {quote(each.name)} SET DATA TYPE {each.type}' for each in columns)}"
+        case changes.DropColumns(names):
+            return f"DROP COLUMN {column_list(names)}"
         case changes.RenameColumn(name, new_name):
             return f"RENAME COLUMN {quote(name)} TO {quote(new_name)}"
         case changes.DropPrimaryKey():
@@ -85,13 +127,3 @@ def _definition(column: Column, is_iceberg: bool = False) -> str:
     # In Iceberg, FLOAT has 32 bits.
     spelling = "DOUBLE" if is_iceberg and column.type.kind is Kind.FLOAT else column.type
     return f"{quote(column.name)} {spelling}" + (f" COMMENT {literal(column.comment)}" if column.comment else "")
-
-
-def _converted(source: Column, target: Column) -> str:
-    value = quote(source.name)
-    if target.type.kind is Kind.VARIANT:
-        return f"TO_VARIANT({value})"
-    if source.type.kind in TIMESTAMPS:
-        # The default format stops at milliseconds.
-        return f"TO_VARCHAR({value}, 'YYYY-MM-DD HH24:MI:SS.FF6')"
-    return f"{value}::{target.type}"

@@ -8,7 +8,6 @@ from target_snowflake.identifiers import TableName, quote
 from target_snowflake.rows.facts import Facts
 from target_snowflake.schema import layout, names
 from target_snowflake.schema.layout import Layout, Part
-from target_snowflake.sql_types import Kind
 from target_snowflake.warehouse.sql.text import column_list, lines, subquery, work_column
 
 ARRIVAL = quote(layout.ARRIVAL.name)
@@ -72,13 +71,8 @@ class Events:
         work = self.work_table(self.layout.root)
         if not groups:
             return work
-        starts_afresh = ""
-        if self.facts.has_deletes and self.layout.revives_rows:
-            # What a record after a delete leaves out is NULL, just as if it had said so.
-            after_delete = f"LAG(e.{DELETES}) OVER ({self.by_key} ORDER BY e.{ARRIVAL})"
-            starts_afresh = f" OR (NOT e.{DELETES} AND {after_delete})"
         tests = {group: f"e.{ABSENT} IS NULL OR SUBSTR(e.{ABSENT}, {group.position}, 1) = '0'" for group in groups}
-        flags = [f"IFF({test}{starts_afresh}, 1, 0) AS {group.flag}" for group, test in tests.items()]
+        flags = [f"IFF({test}, 1, 0) AS {group.flag}" for group, test in tests.items()]
         return subquery(lines(f"SELECT e.*, {', '.join(flags)}", f"FROM {work} AS e"))
 
     def key_bounds(self, alias: str, columns: tuple[str, ...]) -> str:
@@ -107,13 +101,6 @@ def filled_in(columns: Sequence[str], groups: Sequence[Group], by_key: str) -> l
         return f"IFF({was_cleared}, NULL, LAST_VALUE({value}) {so_far}) AS {quote(name)}"
 
     return list(map(filled, columns))
-
-
-def is_flagged(root: Part, alias: str) -> str:
-    """The condition that a stored row is soft-deleted. Other loaders leave an empty flag as it is."""
-    (flag,) = (column for column in root.columns if column.name == names.DELETED_AT)
-    test = "<> ''" if flag.type.kind is Kind.VARCHAR else "IS NOT NULL"
-    return f"{alias}.{quote(flag.name)} {test}"
 
 
 def _number(value: object) -> str:

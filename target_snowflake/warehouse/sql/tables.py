@@ -1,13 +1,14 @@
 """Statements that work on a table as a whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from target_snowflake.identifiers import TableName, literal, quote
 from target_snowflake.schema import names
 from target_snowflake.schema.layout import Layout
 from target_snowflake.schema.outline import Method
-from target_snowflake.warehouse.sql.events import is_flagged
+from target_snowflake.schema.tables import Column
+from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
 from target_snowflake.warehouse.sql.text import all_equal, column_list, lines
 
 TableChange = tuple[TableName, str]
@@ -20,12 +21,32 @@ def insert_all(target: TableName, source: TableName, columns: Iterable[str], *, 
     return f"INSERT {'OVERWRITE ' if overwrite else ''}INTO {target.sql} ({listed})\nSELECT {listed} FROM {source.sql}"
 
 
+def insert_parsing_json(target: TableName, source: TableName, columns: Sequence[Column]) -> str:
+    """For a source that holds JSON as text. Of a key that is repeated in an object, the last counts."""
+    values = (
+        f"PARSE_JSON({quote(name)}, 'd')::{column_type}" if column_type.kind in SEMI_STRUCTURED else quote(name)
+        for name, column_type, *_ in columns
+    )
+    listed = column_list(column.name for column in columns)
+    return lines(f"INSERT INTO {target.sql} ({listed})", f"SELECT {', '.join(values)} FROM {source.sql}")
+
+
 def delete_all(table: TableName) -> str:
     return f"DELETE FROM {table.sql}"
 
 
 def delete_flagged(layout: Layout) -> list[TableChange]:
-    return _delete_where(layout, is_flagged(layout.root, "p"))
+    # Other loaders leave an empty flag as it is.
+    test = "<> ''" if layout.root.by_name[names.DELETED_AT].type.kind is Kind.VARCHAR else "IS NOT NULL"
+    return _delete_where(layout, f"p.{quote(names.DELETED_AT)} {test}")
+
+
+def count_other_versions(layout: Layout, active_version: int) -> str:
+    """The rows that activating a version leaves alone: those without one, and those with a higher."""
+    version = quote(names.TABLE_VERSION)
+    is_current = f" AND {quote(names.VALID_TO)} IS NULL" if layout.method is Method.HISTORY else ""
+    is_other = f"({version} IS NULL OR {version} > {active_version})"
+    return f'SELECT COUNT(*) AS "ROW_COUNT" FROM {layout.root.table.sql} WHERE {is_other}{is_current}'
 
 
 def retire_versions(layout: Layout, active_version: int, now: datetime) -> list[TableChange]:

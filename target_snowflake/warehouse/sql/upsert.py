@@ -2,26 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
 
 from target_snowflake.identifiers import quote
 from target_snowflake.schema.layout import Part
-from target_snowflake.warehouse.sql.events import ARRIVAL, DELETES, Events, Group, filled_in, is_flagged
+from target_snowflake.warehouse.sql.events import ARRIVAL, DELETES, Events, Group, filled_in
 from target_snowflake.warehouse.sql.text import all_equal, assignments, column_list, lines, subquery, work_column
 
 _STARTS_AFRESH = work_column("STARTS_AFRESH")
 _MAX_GROUPS_PER_MERGE = 5
 _CLAUSES_BYTES = 400_000
 """Snowflake advises statements of under 1 MB."""
-
-
-class _Restart(NamedTuple):
-    """When a stored row keeps none of its values, since its key was deleted and has come back."""
-
-    event: str
-    """A condition that one of the key's events meets."""
-    stored: tuple[str, ...] = ()
-    """The conditions that the row meets."""
 
 
 def upsert(events: Events) -> list[str]:
@@ -39,12 +29,13 @@ def upsert(events: Events) -> list[str]:
     sometimes_absent = {name for group in groups for name in group.columns}
     values = [name for name in root.names if name not in root.keys]
     removes = events.layout.hard_delete and events.facts.has_deletes
-    restart = _restart(events, has_groups=bool(groups))
+    # A key that was deleted and has come back starts a new row, which is NULL outside the schema too.
+    restarts = bool(root.others) and events.facts.has_deletes and not events.facts.has_distinct_keys
     return [
         lines(
-            _merge_into(events, root.names, groups, restart),
+            _merge_into(events, root.names, groups, restarts=restarts),
             f"WHEN MATCHED AND s.{DELETES} THEN DELETE" if removes else "",
-            _update([*restart.stored, f"s.{_STARTS_AFRESH} = 1"], values, root.others) if restart else "",
+            _update([f"s.{_STARTS_AFRESH} = 1"], values, root.others) if restarts else "",
             *_updates(first, [name for name in values if name not in sometimes_absent]),
             f"WHEN NOT MATCHED{f' AND NOT s.{DELETES}' if removes else ''} THEN",
             f"  INSERT ({column_list(root.names)})",
@@ -55,7 +46,6 @@ def upsert(events: Events) -> list[str]:
 
 
 def replace_children(events: Events, child: Part, *, has_rows: bool) -> list[str]:
-    """These go before `upsert`, while the parents still show whether they were deleted."""
     root, group = events.layout.root, events.group_of(child)
     latest = lines(
         f"SELECT {column_list(root.keys, 'e')}, e.{ARRIVAL}",
@@ -63,48 +53,25 @@ def replace_children(events: Events, child: Part, *, has_rows: bool) -> list[str
         f"WHERE e.{group.flag} = 1" if group else "",
         _only_latest(events),
     )
-    parents = [latest]
-    if group and events.layout.revives_rows:
-        parents.append(
-            lines(
-                f"SELECT {column_list(root.keys, 'e')}, e.{ARRIVAL}",
-                f"FROM {events.work_table(root)} AS e",
-                f"INNER JOIN {root.table.sql} AS t ON {all_equal('t', root.keys, 'e', root.keys)}",
-                f"WHERE NOT e.{DELETES} AND {is_flagged(root, 't')}",
-            )
-        )
-    deletes = [
-        lines(
-            f"DELETE FROM {child.table.sql} AS c",
-            f"USING {subquery(query)} AS p",
-            f"WHERE {all_equal('c', events.parent_keys, 'p', root.keys)}{events.key_bounds('c', child.keys)}",
-        )
-        for query in parents
-    ]
+    delete = lines(
+        f"DELETE FROM {child.table.sql} AS c",
+        f"USING {subquery(latest)} AS p",
+        f"WHERE {all_equal('c', events.parent_keys, 'p', root.keys)}{events.key_bounds('c', child.keys)}",
+    )
     insert = lines(
         f"INSERT INTO {child.table.sql} ({column_list(child.names)})",
         f"SELECT {column_list(child.names, 'c')}",
         f"FROM {events.work_table(child)} AS c",
         f"INNER JOIN {subquery(latest)} AS p ON c.{ARRIVAL} = p.{ARRIVAL}",
     )
-    return [*deletes, insert] if has_rows else deletes
+    return [delete, insert] if has_rows else [delete]
 
 
-def _restart(events: Events, *, has_groups: bool) -> _Restart | None:
-    """None where the ordinary clauses leave the same row."""
-    root, facts = events.layout.root, events.facts
-    if has_groups and events.layout.revives_rows:
-        return _Restart(f"NOT e.{DELETES}", (is_flagged(root, "t"),))
-    return _Restart(f"e.{DELETES}") if root.others and facts.has_deletes and not facts.has_distinct_keys else None
-
-
-def _merge_into(
-    events: Events, columns: Sequence[str], groups: Sequence[Group], restart: _Restart | None = None
-) -> str:
+def _merge_into(events: Events, columns: Sequence[str], groups: Sequence[Group], *, restarts: bool = False) -> str:
     root = events.layout.root
     source = events.source(groups)
-    if not events.facts.has_distinct_keys or restart:
-        source = subquery(_folded(events, columns, groups, restart))
+    if not events.facts.has_distinct_keys:
+        source = subquery(_folded(events, columns, groups, restarts=restarts))
     return lines(
         f"MERGE INTO {root.table.sql} AS t",
         f"USING {source} AS s",
@@ -112,11 +79,11 @@ def _merge_into(
     )
 
 
-def _folded(events: Events, columns: Sequence[str], groups: Sequence[Group], restart: _Restart | None) -> str:
+def _folded(events: Events, columns: Sequence[str], groups: Sequence[Group], *, restarts: bool) -> str:
     """One row for each key. Each column comes from the last event that carried it."""
     selected = [*filled_in(columns, groups, events.by_key), f"e.{DELETES}"]
     selected += [f"MAX(e.{group.flag}) OVER ({events.by_key}) AS {group.flag}" for group in groups]
-    selected += [f"MAX(IFF({restart.event}, 1, 0)) OVER ({events.by_key}) AS {_STARTS_AFRESH}"] if restart else []
+    selected += [f"MAX(IFF(e.{DELETES}, 1, 0)) OVER ({events.by_key}) AS {_STARTS_AFRESH}"] if restarts else []
     return lines(f"SELECT {', '.join(selected)}", f"FROM {events.source(groups)} AS e", _only_latest(events))
 
 

@@ -1,0 +1,28 @@
+"""What the target notes in column comments. Later runs read these back, so their words must never change."""
+
+import json
+import re
+
+from target_snowflake.identifiers import TableName
+
+UTC = "Converted to UTC by target-snowflake."
+INFERRED = "Type inferred by target-snowflake."
+
+_FILLED_FROM = re.compile(r'Filled from ("(?:[^"\\]|\\.)*")\.')
+
+
+def position_in(root: TableName) -> str:
+    return f"Position in an array of {root.table}."
+
+
+def filled_from(top_level_property: str) -> str:
+    """A name such as `A__B` does not tell whether its property is `a__b` or lies within `a`."""
+    return f"Filled from {json.dumps(top_level_property)}."
+
+
+def top_level_property(comment: str) -> str | None:
+    found = _FILLED_FROM.search(comment)
+    try:
+        return str(json.loads(found[1])) if found else None
+    except ValueError:
+        return None

@@ -1,0 +1,80 @@
+"""Replacing columns with copies of another type, and undoing a replacement that was left halfway.
+
+The copies are filled under working names, while the old columns go on serving readers. Then each old column is
+retired, and its copy takes its name. A run that finds the journal column trusts no copy: it gives each retired column
+that has no successor its name back, drops the copies, and starts again.
+"""
+
+import json
+import re
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+
+from target_snowflake import sql_types
+from target_snowflake.identifiers import MAX_IDENTIFIER_LENGTH
+from target_snowflake.schema import changes
+from target_snowflake.schema.changes import Alteration, ReplaceColumns, Replacement
+from target_snowflake.schema.names import WORK_PREFIX
+from target_snowflake.schema.tables import Column, Table, WantedTable
+from target_snowflake.sql_types import SEMI_STRUCTURED
+
+_JOURNAL_PREFIX = f"{WORK_PREFIX}JOURNAL_"
+_COPY_PREFIX = f"{WORK_PREFIX}COPY_"
+
+
+def replace_columns(
+    table: Table, new_columns: Sequence[Column], wanted: WantedTable, now: datetime
+) -> tuple[ReplaceColumns, Table]:
+    """The change, and the table once it is made."""
+    columns, replacements = dict(table.columns), []
+    taken = {*table.columns, *wanted.columns}
+    # Two loaders that convert at once must never use each other's copies.
+    stamp = f"{now:%Y%m%d%H%M%S%f}"
+    for number, new in enumerate(new_columns):
+        old, retired_name = table.columns[new.name], _retired_name(new.name, now, taken)
+        taken.add(retired_name)
+        columns |= {new.name: new, retired_name: old._replace(name=retired_name, nullable=True)}
+        working_name = f"{_COPY_PREFIX}{stamp}_{number}"
+        replacements.append(Replacement(old, new, retired_name, working_name, wanted.columns[new.name].parses_strings))
+    cluster_by = None
+    if any(new.name in table.cluster_by for new in new_columns):
+        # Snowflake clusters by no semi-structured column.
+        cluster_by = tuple(name for name in table.cluster_by if columns[name].type.kind not in SEMI_STRUCTURED)
+        table = replace(table, cluster_by=cluster_by)
+    entries = {"retired": {each.old.name: each.retired_name for each in replacements}, "cluster_by": cluster_by}
+    journal = Column(_JOURNAL_PREFIX + stamp, sql_types.BOOLEAN, json.dumps(entries))
+    return ReplaceColumns(tuple(replacements), journal, cluster_by), replace(table, columns=columns)
+
+
+def undo_unfinished(table: Table, own_journals: Sequence[Column] = ()) -> tuple[list[Alteration], Table]:
+    """The changes that leave every value in a column of its own name, and the table once they are made.
+
+    `own_journals` are those that the caller added, which another loader may have dropped since.
+    """
+    working = tuple(name for name in table.columns if name.startswith((_JOURNAL_PREFIX, _COPY_PREFIX)))
+    columns = {name: column for name, column in table.columns.items() if name not in working}
+    journals = [*(table.columns[name] for name in working if name.startswith(_JOURNAL_PREFIX)), *own_journals]
+    steps: list[Alteration] = []
+    for entries in (json.loads(journal.comment) for journal in journals):
+        for name, retired_name in entries["retired"].items():
+            if name not in columns and retired_name in columns:
+                steps.append(changes.RenameColumn(retired_name, name))
+                columns[name] = columns.pop(retired_name)._replace(name=name)
+        if entries["cluster_by"] and not table.cluster_by:
+            table = replace(table, cluster_by=tuple(entries["cluster_by"]))
+            steps.append(changes.ClusterBy(table.cluster_by))
+    steps += [changes.DropColumns(working)] if working else []
+    return steps, replace(table, columns=columns)
+
+
+def is_retired(name: str) -> bool:
+    return bool(re.search(r"_\d{8}_\d{4}(_\d+)?$", name))
+
+
+def _retired_name(name: str, now: datetime, taken: Container[str]) -> str:
+    stamp = f"_{now:%Y%m%d_%H%M}"
+    suffixes = (stamp if number == 1 else f"{stamp}_{number}" for number in count(1))
+    candidates = (name[: MAX_IDENTIFIER_LENGTH - len(suffix)] + suffix for suffix in suffixes)
+    return next(candidate for candidate in candidates if candidate not in taken)
