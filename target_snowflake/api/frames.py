@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from target_snowflake.errors import InputError
 from target_snowflake.schema.observed import BinaryText, DateText, DateTimeText, FixedPoint, TimeText
-from target_snowflake.singer.arrow_lines import is_any_binary, is_any_list
+from target_snowflake.sources.arrow_lines import is_any_binary, is_any_list
 
 _EXAMPLES: tuple[tuple[Callable[[Any], bool], object], ...] = (
     (pa.types.is_null, None),

@@ -10,14 +10,14 @@ from target_snowflake.config import StreamSettings
 from target_snowflake.errors import ConfigError, InputError
 from target_snowflake.pipeline.intake import Sample
 from target_snowflake.pipeline.run import Source
-from target_snowflake.pipeline.streams import reach
+from target_snowflake.pipeline.streams import depth
 from target_snowflake.schema.observed import Observed
-from target_snowflake.schema.shapes import Resolver
+from target_snowflake.schema.resolver import Resolver
 from target_snowflake.schema.tables import describe
-from target_snowflake.singer.arrow_lines import arrow_chunks
-from target_snowflake.singer.chunks import CHUNK_BYTES, Chunk, Origin
-from target_snowflake.singer.limits import MAX_NESTING
-from target_snowflake.singer.messages import SCHEMA
+from target_snowflake.sources.arrow_lines import arrow_chunks
+from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk, Origin
+from target_snowflake.sources.limits import MAX_NESTING
+from target_snowflake.sources.messages import SCHEMA
 
 Row = Mapping[Any, Any]
 Rows = Iterable[Row | Iterable[Row] | Frame] | Frame
@@ -101,7 +101,7 @@ class _Reader:
 
     def _observe(self, rows: Sequence[object]) -> None:
         """A Sample makes the workers wait, so it holds only rows that have shown something new."""
-        if self._observed and self._observed.add_at((), rows, reach(self._settings)):
+        if self._observed and self._observed.add_at((), rows, depth(self._settings)):
             self._news += rows
 
     def _is_due(self) -> bool:

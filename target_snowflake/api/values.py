@@ -28,7 +28,7 @@ from target_snowflake.schema.observed import (
     TimeText,
 )
 from target_snowflake.schema.tables import Path
-from target_snowflake.singer.arrow_lines import duration_text
+from target_snowflake.sources.arrow_lines import duration_text
 
 _EXACT_AS_THEY_ARE = frozenset({str, bool, type(None), date})
 _DAYS_OR_LONGER = ("Y", "M", "W", "D")

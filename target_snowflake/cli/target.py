@@ -65,7 +65,7 @@ class _Target:
                 time.sleep(_SECONDS_TO_LINGER)
 
     def _load(self, input_path: Path | None) -> None:
-        from target_snowflake.singer.chunks import read_tap
+        from target_snowflake.sources.chunks import read_tap
 
         has_succeeded = False
         with open_input(input_path) as source:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, TargetError, WarehouseError
-from target_snowflake.files.parquet import Parquet
 from target_snowflake.operations.awkward import COLUMNS
 from target_snowflake.operations.privileges import scratch_schema, try_making_tables
 from target_snowflake.operations.repeated_copy import rows_after_repeated_copy
 from target_snowflake.operations.round_trip import RoundTrip, scratch_name
 from target_snowflake.operations.schema_defaults import default_collation, masked_types
 from target_snowflake.pipeline.warehouses import file_format_for, open_warehouse
-from target_snowflake.stages import Provenance
-from target_snowflake.stages.archive import archive_key, archive_metadata
-from target_snowflake.stages.external import RunFolder, find_run_folder
+from target_snowflake.transport import Provenance
+from target_snowflake.transport.archive import archive_key, archive_metadata
+from target_snowflake.transport.external import RunFolder, find_run_folder
+from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.session import Session
 from target_snowflake.warehouse.sql import inspection
@@ -99,7 +99,7 @@ class CheckSteps:
         self._skip_if_local()
         if not self._config.s3_bucket:
             raise NotNeededError("files go to an internal stage")
-        from target_snowflake.stages.bucket import Bucket
+        from target_snowflake.transport.bucket import Bucket
 
         name, folder = scratch_name(), self._staging_folder()
         bucket, url = Bucket(self._config, self._config.s3_bucket), f"s3://{self._config.s3_bucket}/{folder}"
@@ -115,7 +115,7 @@ class CheckSteps:
         config = self._config
         if not (config.archive_load_files and config.s3_bucket):
             raise NotNeededError("archive_load_files is off")
-        from target_snowflake.stages.bucket import Bucket
+        from target_snowflake.transport.bucket import Bucket
 
         name = scratch_name()
         staging, staged = Bucket(config, config.s3_bucket), self._staging_folder() + name

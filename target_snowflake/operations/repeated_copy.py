@@ -6,14 +6,14 @@ from pathlib import Path
 
 from target_snowflake import sql_types
 from target_snowflake.config import Config
-from target_snowflake.files.csv import Csv
 from target_snowflake.identifiers import TableName
 from target_snowflake.operations.round_trip import scratch_name
 from target_snowflake.schema.tables import Column
-from target_snowflake.stages import open_stage
+from target_snowflake.transport import open_stage
+from target_snowflake.transport.copy import copy_into
+from target_snowflake.transport.csv import Csv
 from target_snowflake.warehouse.session import Session
 from target_snowflake.warehouse.sql import ddl, inspection, transactions
-from target_snowflake.warehouse.sql.copy import copy_into
 
 _COLUMNS = [Column("ID", sql_types.INTEGER)]
 

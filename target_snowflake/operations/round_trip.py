@@ -15,7 +15,7 @@ from target_snowflake.pipeline.audit import CHECK_PREFIX
 from target_snowflake.pipeline.run import Run
 from target_snowflake.schema import names
 from target_snowflake.schema.tables import Column
-from target_snowflake.singer.chunks import Origin, cut_into_chunks
+from target_snowflake.sources.chunks import Origin, cut_into_chunks
 from target_snowflake.warehouse.session import Grid, Row, Session
 from target_snowflake.warehouse.sql import ddl, inspection
 

@@ -63,12 +63,12 @@ def _record(
     for schema, some in groupby(sorted(tables), lambda table: table.schema):
         if not catalog.has_schema(schema):
             continue
-        wanted = audit.loads_table(schema)
-        evolution = evolve(catalog.table(wanted.name), wanted, StreamSettings(schema=schema), now)
+        desired = audit.loads_table(schema)
+        evolution = evolve(catalog.table(desired.name), desired, StreamSettings(schema=schema), now)
         for change in ddl.by_hand(evolution.table, evolution.changes):
             link.query(change)
         for role in grantees.get(schema, ()):
-            grant_if_allowed(link, wanted.name, role)
+            grant_if_allowed(link, desired.name, role)
         rows = [_row(table, tables[table]) for table in some]
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):
             link.query(audit.record_loads(schema, shared, rows[start : start + _ROWS_PER_STATEMENT]))

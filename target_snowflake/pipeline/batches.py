@@ -5,12 +5,12 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from target_snowflake.files.spool import Spool
-from target_snowflake.pipeline.conversion import Parcel
+from target_snowflake.pipeline.conversion import ConvertedRows
 from target_snowflake.pipeline.retries import with_retries
 from target_snowflake.pipeline.site import Site
-from target_snowflake.schema.layout import Layout
-from target_snowflake.stages import Provenance
+from target_snowflake.schema.load_spec import LoadSpec
+from target_snowflake.transport import Provenance
+from target_snowflake.transport.spool import Spool
 
 # Each file has to be uploaded within the driver's 300 seconds, which at this size takes 0.5 Mbit/s. Snowflake advises
 # larger files, but a COPY reads each file on one thread, so that one large file would leave most of a warehouse idle.
@@ -21,36 +21,36 @@ class File(NamedTuple):
     path: Future[Path]
     """Ready once the file is finished and sent ahead."""
     rows: int
-    would_be_altered: bool
+    would_be_misread: bool
 
 
 class Batch:
-    def __init__(self, site: Site, layout: Layout, first: Parcel, bookmark: str | None) -> None:
+    def __init__(self, site: Site, spec: LoadSpec, first: ConvertedRows, bookmark: str | None) -> None:
         self._site = site
         self._spools: dict[int, Spool] = {}
         self._source = Provenance(first.stream, bookmark)
         self._bookmarks: list[Any] = []
-        self.layout = layout
+        self.spec = spec
         self.position = first.first_position
         self.opened_at = time.monotonic()
-        self.files: list[list[File]] = [[] for _ in layout.parts]
-        self.facts = first.facts
+        self.files: list[list[File]] = [[] for _ in spec.parts]
+        self.stats = first.stats
         self.records = self.size = 0
         site.ledger.hold(self.position)
 
-    def add(self, parcel: Parcel) -> None:
-        self.facts = self.facts.then(parcel.facts) if self.records else parcel.facts
+    def add(self, parcel: ConvertedRows) -> None:
+        self.stats = self.stats.then(parcel.stats) if self.records else parcel.stats
         self.records += parcel.records
         if parcel.bookmarks and parcel.stream == self._source.stream:
             seen = [*self._bookmarks, *parcel.bookmarks]
             self._bookmarks = [min(seen), max(seen)]
-        for part, piece in enumerate(parcel.pieces):
-            if not piece.rows:
+        for part, block in enumerate(parcel.blocks):
+            if not block.rows:
                 continue
             if part not in self._spools:
                 self._spools[part] = Spool(self._site.new_path(), self._site.file_format)
-            self._spools[part].append(piece)
-            self.size += len(piece.data)
+            self._spools[part].append(block)
+            self.size += len(block.data)
             if self._spools[part].size >= _FILE_BYTES:
                 self._finish_file(part)
 
@@ -68,7 +68,7 @@ class Batch:
         path = self._site.uploads.submit(lambda: self._send(spool))
         # Its load may be a long way off, behind a batch that is not full or a lane that is busy.
         self._site.lanes.watch(path)
-        self.files[part].append(File(path, spool.rows, spool.would_be_altered))
+        self.files[part].append(File(path, spool.rows, spool.would_be_misread))
 
     def _send(self, spool: Spool) -> Path:
         site, path = self._site, spool.finish()

@@ -10,7 +10,7 @@ from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.schema.changes import Replacement
 from target_snowflake.schema.evolution import converted_column, evolve
-from target_snowflake.schema.tables import Column, Table, WantedTable
+from target_snowflake.schema.tables import Column, DesiredTable, Table
 from target_snowflake.schema.widening import changes_in_place, holds_all_of, keys_would_match, possible_types
 from target_snowflake.sql_types import Kind, SqlType
 from target_snowflake.warehouse import masking
@@ -30,25 +30,25 @@ class Source(NamedTuple):
     """The columns by which later records have to find its rows."""
 
 
-def open_choices(stored: Table, wanted: WantedTable) -> _Choices:
+def open_choices(stored: Table, desired: DesiredTable) -> _Choices:
     """By column, the types that it may take, where that depends on its stored values."""
-    existing = (each for each in wanted.columns.values() if each.name in stored.columns)
-    types = {each.name: possible_types(stored, each, is_key=each.name in wanted.keys) for each in existing}
+    existing = (each for each in desired.columns.values() if each.name in stored.columns)
+    types = {each.name: possible_types(stored, each, is_key=each.name in desired.keys) for each in existing}
     return {name: some for name, some in types.items() if not holds_all_of(stored.columns[name].type, some[0])}
 
 
-def pinned(wanted: WantedTable, types: Mapping[str, SqlType]) -> WantedTable:
-    columns = {name: replace(wanted.columns[name], type=each, is_pinned=True) for name, each in types.items()}
-    return replace(wanted, columns={**wanted.columns, **columns})
+def pinned(desired: DesiredTable, types: Mapping[str, SqlType]) -> DesiredTable:
+    columns = {name: replace(desired.columns[name], type=each, is_pinned=True) for name, each in types.items()}
+    return replace(desired, columns={**desired.columns, **columns})
 
 
 class TypeChooser:
-    def __init__(self, stored: Table, wanted: WantedTable, settings: StreamSettings, now: datetime) -> None:
+    def __init__(self, stored: Table, desired: DesiredTable, settings: StreamSettings, now: datetime) -> None:
         self._stored = stored
-        self._wanted = wanted
+        self._desired = desired
         self._settings = settings
         self._now = now
-        self._choices = open_choices(stored, wanted)
+        self._choices = open_choices(stored, desired)
 
     def choose(self, query: Query, sources: Sequence[Source], *, may_write: bool) -> dict[str, SqlType]:
         """Raises InputError with a clause, which the caller puts after the stream's name."""
@@ -70,13 +70,13 @@ class TypeChooser:
         return {name: self._first_that_fits(name, unfit, is_key=name in all_keys) for name in self._choices}
 
     def _is_unfit(self, old: Column, new_type: SqlType, *, is_key: bool) -> str | None:
-        wanted = self._wanted.columns[old.name]
+        desired = self._desired.columns[old.name]
         if new_type == old.type:
             return None
-        if is_key and not keys_would_match(old, new_type, is_pinned=wanted.is_pinned):
+        if is_key and not keys_would_match(old, new_type, is_pinned=desired.is_pinned):
             return conversion.has_value(old.name)
-        new = converted_column(old, new_type, self._settings, is_key=old.name in self._wanted.keys)
-        change = Replacement(old, new, "", "", wanted.parses_strings)
+        new = converted_column(old, new_type, self._settings, is_key=old.name in self._desired.keys)
+        change = Replacement(old, new, "", "", desired.parses_strings)
         # Two spellings of one value are two keys as text, and would become one.
         return conversion.is_changed(change, old.name, must_round_trip=is_key and old.type.kind is Kind.VARCHAR)
 
@@ -93,7 +93,7 @@ class TypeChooser:
             raise self._stop(name, "its stored values would no longer match the keys that arrive", types[-1])
         count = unfit[name, types[-1]]
         reason = f"{count:,} of its stored values would change or be lost"
-        if self._wanted.columns[name].is_pinned:
+        if self._desired.columns[name].is_pinned:
             raise InputError(
                 f"column_types asks for {types[-1]} in the column {name!r} of {self._stored.name}, but {reason}. "
                 f"Give it {have} there, or load into a new table with the table setting"
@@ -130,14 +130,14 @@ class TypeChooser:
         ways_out = ["Load into a new table with the table setting"]
         if have.kind is not Kind.OTHER:
             bad_values = (
-                "" if name in self._wanted.keys else ", and set on_bad_value to set_aside for those that do not"
+                "" if name in self._desired.keys else ", and set on_bad_value to set_aside for those that do not"
             )
             ways_out.append(f"keep {have} with column_types, if the new values fit it{bad_values}")
-        can_be_pinned = name in self._wanted.keys and not self._wanted.columns[name].is_pinned and not remark
+        can_be_pinned = name in self._desired.keys and not self._desired.columns[name].is_pinned and not remark
         if new_type and can_be_pinned and keys_would_match(stored.columns[name], new_type, is_pinned=True):
             ways_out.append(f"give it {new_type} in column_types, if the tap spells keys as they are stored")
         if new_type:
-            only = WantedTable(stored.name, {name: self._wanted.columns[name]}, primary_key=stored.primary_key)
+            only = DesiredTable(stored.name, {name: self._desired.columns[name]}, primary_key=stored.primary_key)
             steps = evolve(stored, pinned(only, {name: new_type}), self._settings, self._now).changes
             ways_out.append(f"run this{remark}: " + " ".join(f"{sql};" for sql in ddl.by_hand(stored, steps)))
         change = f"the column {name!r} of {stored.name} is {have} and has to change"

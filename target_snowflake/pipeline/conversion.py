@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from target_snowflake.convert.bad_values import RejectionCount, find_bad_values, set_aside
+from target_snowflake.convert.batch_stats import BatchStats, bookmark_range
+from target_snowflake.convert.column_groups import ColumnGroups
+from target_snowflake.convert.drift import SchemaDrift
+from target_snowflake.convert.extraction import Extraction
+from target_snowflake.convert.record_batches import Arrival, BatchBuilder, RecordBatch
+from target_snowflake.convert.undeclared import shown
+from target_snowflake.convert.validation import validate
 from target_snowflake.errors import InputError
-from target_snowflake.files.format import FileFormat, Piece
 from target_snowflake.identifiers import TableName
-from target_snowflake.rows.bad_values import Tally, find_bad_values, set_aside
-from target_snowflake.rows.bins import Bins
-from target_snowflake.rows.drift import SchemaDrift
-from target_snowflake.rows.extraction import Extraction
-from target_snowflake.rows.facts import Facts, bookmark_range
-from target_snowflake.rows.sheets import Arrangement, Arrival, Sheet
-from target_snowflake.rows.undeclared import shown
-from target_snowflake.rows.validation import validate
 from target_snowflake.schema.plan import Plan
 from target_snowflake.schema.tables import Path
-from target_snowflake.singer.chunks import Chunk
-from target_snowflake.singer.messages import ACTIVATE_VERSION, RECORD, SCHEMA, STATE, Messages, original_text
+from target_snowflake.sources.chunks import Chunk
+from target_snowflake.sources.messages import ACTIVATE_VERSION, RECORD, SCHEMA, STATE, Messages, original_text
+from target_snowflake.transport.file_format import EncodedBlock, FileFormat
 
 
 class Known(NamedTuple):
@@ -48,24 +48,24 @@ class Stamped(NamedTuple):
     microseconds: int
 
 
-class Parcel(NamedTuple):
+class ConvertedRows(NamedTuple):
     """The rows that one stream's records in a chunk have become."""
 
     stream: str
     first_position: int
     last_position: int
     records: int
-    pieces: list[Piece]
+    blocks: list[EncodedBlock]
     """One for each part of the stream's layout."""
-    facts: Facts
+    stats: BatchStats
     bookmarks: tuple[Any, Any] | None = None
-    rejected: Piece | None = None
-    set_aside: Mapping[tuple[TableName, str], Tally] = {}
+    rejected: EncodedBlock | None = None
+    set_aside: Mapping[tuple[TableName, str], RejectionCount] = {}
     undeclared: tuple[Path, ...] = ()
 
 
 class Converted(NamedTuple):
-    parcels: list[Parcel]
+    parcels: list[ConvertedRows]
     states: list[tuple[int, str]]
     repeated_schemas: dict[str, int]
     """The position of each stream's last."""
@@ -113,15 +113,17 @@ def scan(messages: Messages, start: int, known: Mapping[str, Known], context: Co
 def convert(
     messages: Messages, segment: Segment, stamped: Stamped, known: Mapping[str, Known], context: Context
 ) -> Converted:
-    bins = Bins()
-    streams = [_StreamWork(messages, name, indices, known, bins) for name, indices in segment.records.items()]
-    for each in bins.values():
-        each.convert(has_stand_ins=messages.has_stand_ins)
+    groups = ColumnGroups()
+    streams = [_StreamWork(messages, name, indices, known, groups) for name, indices in segment.records.items()]
+    for each in groups.values():
+        each.convert(has_placeholders=messages.has_placeholders)
     if drift := {stream.name: found for stream in streams if (found := stream.drift())}:
         raise ReplanError(drift)
-    sheets = [stream.arrange(stamped, context) for stream in streams]
-    pieces = iter(context.file_format.encode([sheet for some in sheets for sheet in some]))
-    parcels = [stream.parcel([next(pieces) for _ in some]) for stream, some in zip(streams, sheets, strict=True)]
+    record_batches = [stream.arrange(stamped, context) for stream in streams]
+    blocks = iter(context.file_format.encode([record_batch for some in record_batches for record_batch in some]))
+    parcels = [
+        stream.parcel([next(blocks) for _ in some]) for stream, some in zip(streams, record_batches, strict=True)
+    ]
     positions = messages.offsets[: segment.end] + stamped.position
     states = [(int(positions[at]), original_text(messages.items[at].value)) for at in segment.states]
     return Converted(parcels, states, {stream: int(positions[at]) for stream, at in segment.repeated_schemas.items()})
@@ -129,7 +131,12 @@ def convert(
 
 class _StreamWork:
     def __init__(
-        self, messages: Messages, stream: str | None, indices: list[int], known: Mapping[str, Known], bins: Bins
+        self,
+        messages: Messages,
+        stream: str | None,
+        indices: list[int],
+        known: Mapping[str, Known],
+        groups: ColumnGroups,
     ) -> None:
         self._messages = messages
         self._indices = indices
@@ -143,7 +150,7 @@ class _StreamWork:
         if (plan := known[stream].plan) is None:
             self._drift.add_values((), (bytes(message.record) for message in records), 0)
             return
-        self._extraction = Extraction(plan, records, bins)
+        self._extraction = Extraction(plan, records, groups)
         self._drift = self._extraction.drift
         if self._extraction.undeclared and plan.settings.undeclared_properties == "fail":
             path, record = min(self._extraction.undeclared.items(), key=itemgetter(1))
@@ -160,27 +167,27 @@ class _StreamWork:
             self._bad_values = find_bad_values(self._extraction)
         return (self._drift, self._line(self._drift.record or 0)) if self._drift else None
 
-    def arrange(self, stamped: Stamped, context: Context) -> list[Sheet]:
+    def arrange(self, stamped: Stamped, context: Context) -> list[RecordBatch]:
         """The sheet of each part, and last that of the values set aside, if there are any."""
         self._rejected = set_aside(self._extraction, self._bad_values, self._line, context.load_id)
         offsets = self._messages.offsets.take(np.fromiter(self._indices, np.intp, len(self._indices)))
         self._positions = offsets + stamped.position
         arrival = Arrival(self._positions, stamped.microseconds, offsets, context.load_id)
-        self._arrangement = Arrangement(self._extraction, arrival)
-        return self._arrangement.sheets() + ([self._rejected.sheet] if self._rejected else [])
+        self._arrangement = BatchBuilder(self._extraction, arrival)
+        return self._arrangement.record_batches() + ([self._rejected.record_batch] if self._rejected else [])
 
-    def parcel(self, pieces: list[Piece]) -> Parcel:
+    def parcel(self, blocks: list[EncodedBlock]) -> ConvertedRows:
         bookmark = self._extraction.root.spans.get((self._extraction.plan.bookmark or "").upper())
-        return Parcel(
+        return ConvertedRows(
             self.name,
             first_position=int(self._positions[0]),
             last_position=int(self._positions[-1]),
             records=len(self._indices),
-            pieces=pieces[:-1] if self._rejected else pieces,
-            facts=self._arrangement.facts,
+            blocks=blocks[:-1] if self._rejected else blocks,
+            stats=self._arrangement.stats,
             bookmarks=bookmark_range(bookmark.texts, bookmark.cells.kind) if bookmark else None,
-            rejected=pieces[-1] if self._rejected else None,
-            set_aside=self._rejected.tallies if self._rejected else {},
+            rejected=blocks[-1] if self._rejected else None,
+            set_aside=self._rejected.counts_by_column if self._rejected else {},
             undeclared=tuple(self._extraction.undeclared),
         )
 

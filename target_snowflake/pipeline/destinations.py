@@ -9,20 +9,20 @@ from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.column_types import Source, TypeChooser, open_choices, pinned
-from target_snowflake.pipeline.conversion import Parcel
+from target_snowflake.pipeline.conversion import ConvertedRows
 from target_snowflake.pipeline.feeds import Feed
 from target_snowflake.pipeline.lanes import Task
 from target_snowflake.pipeline.migrations import Migration
 from target_snowflake.pipeline.overwrites import Overwrite
 from target_snowflake.pipeline.site import Site
 from target_snowflake.schema import names
+from target_snowflake.schema.desired import DesiredSchema, Method, with_parent_keys
 from target_snowflake.schema.evolution import Evolution, evolve
-from target_snowflake.schema.layout import Layout, lay_out
-from target_snowflake.schema.outline import Method, Outline, with_parent_keys
+from target_snowflake.schema.load_spec import LoadSpec, load_spec
 from target_snowflake.schema.plan import keeps_wall_clock
 from target_snowflake.schema.remembered import former_children, is_child_of, with_inferred_columns
 from target_snowflake.schema.replacement import undo_unfinished
-from target_snowflake.schema.tables import Table, WantedTable, as_it_is
+from target_snowflake.schema.tables import DesiredTable, Table, as_it_is
 from target_snowflake.sql_types import Kind
 from target_snowflake.warehouse.sql import tables as sql
 
@@ -37,7 +37,7 @@ class Destination:
         self._wall_clocks: set[tuple[TableName, str]] = set()
         self._has_flagged_rows = settings.hard_delete and settings.load_method != "overwrite"
         self.name = name
-        self.outlines: dict[str, Outline] = {}
+        self.desired_schemas: dict[str, DesiredSchema] = {}
         self.tables: dict[TableName, Table] = {}
         """As they will be once the queued changes are made."""
         self.feed = Feed(site, name, settings)
@@ -45,65 +45,69 @@ class Destination:
         self.feed.overwrite = self.overwrite
         site.report.of(name)
 
-    def follow(self, stream: str, outline: Outline, settings: StreamSettings, *, is_inference: bool) -> None:
+    def follow(
+        self, stream: str, desired_schema: DesiredSchema, settings: StreamSettings, *, is_inference: bool
+    ) -> None:
         """Queue whatever changes the stream's outline calls for, behind the rows that came before it."""
-        self._require_agreement(stream, outline)
+        self._require_agreement(stream, desired_schema)
         now = datetime.now(UTC)
         children = self._stored_children() if settings.child_tables else []
-        former = former_children(outline, children)
-        if outline.infers:
-            tables = {name: with_inferred_columns(each, self._table(name)) for name, each in outline.tables.items()}
-            outline = replace(outline, tables=tables | former)
-        planned: dict[TableName, tuple[WantedTable, Evolution]] = {}
-        for name, wanted in [*outline.tables.items(), *former.items()]:
+        former = former_children(desired_schema, children)
+        if desired_schema.infers:
+            tables = {
+                name: with_inferred_columns(each, self._table(name)) for name, each in desired_schema.tables.items()
+            }
+            desired_schema = replace(desired_schema, tables=tables | former)
+        planned: dict[TableName, tuple[DesiredTable, Evolution]] = {}
+        for name, desired in [*desired_schema.tables.items(), *former.items()]:
             if name != self.name:
-                wanted = with_parent_keys(wanted, outline.root.keys, planned[self.name][1].table)
+                desired = with_parent_keys(desired, desired_schema.root.keys, planned[self.name][1].table)
             if name not in planned:
-                planned[name] = self._plan(wanted, settings, now, is_inference=is_inference)
-        for name, (wanted, evolution) in planned.items():
+                planned[name] = self._plan(desired, settings, now, is_inference=is_inference)
+        for name, (desired, evolution) in planned.items():
             self._require_agreement_on_types(stream, evolution)
-            self._note_wall_clocks(wanted, evolution.table, settings)
+            self._note_wall_clocks(desired, evolution.table, settings)
             self.tables[name] = evolution.table
-        self.outlines[stream] = outline
-        layout = self._lay_out(outline, children)
-        if layout != self.feed.layout or any(evolution.changes for _, evolution in planned.values()):
+        self.desired_schemas[stream] = desired_schema
+        spec = self._load_spec(desired_schema, children)
+        if spec != self.feed.spec or any(evolution.changes for _, evolution in planned.values()):
             self.feed.flush()
-        self.feed.layout = layout
-        for name, (wanted, evolution) in planned.items():
-            if name in outline.tables or evolution.replacements:
-                self.feed.migrate(Migration(self._site, wanted, evolution, settings, now))
+        self.feed.spec = spec
+        for name, (desired, evolution) in planned.items():
+            if name in desired_schema.tables or evolution.replacements:
+                self.feed.migrate(Migration(self._site, desired, evolution, settings, now))
 
     def frozen(self, settings: StreamSettings) -> frozenset[TableName]:
         """A table that this run has made goes on following its values."""
         return frozenset(self.tables.keys() - self._created if settings.schema_changes == "freeze" else ())
 
     def _plan(
-        self, wanted: WantedTable, settings: StreamSettings, now: datetime, *, is_inference: bool
-    ) -> tuple[WantedTable, Evolution]:
+        self, desired: DesiredTable, settings: StreamSettings, now: datetime, *, is_inference: bool
+    ) -> tuple[DesiredTable, Evolution]:
         """The wanted table, with the types that its stored values leave it, and the changes that it needs."""
-        stored = self._table(wanted.name)
+        stored = self._table(desired.name)
         if stored is None:
-            self._created.add(wanted.name)
-            return wanted, evolve(None, wanted, settings, now)
+            self._created.add(desired.name)
+            return desired, evolve(None, desired, settings, now)
         undoing, stored = undo_unfinished(stored)
         if undoing and not self._site.is_dry_run:
             logger.info("%s: undo the conversion that an earlier run left unfinished", stored.name)
             self.feed.submit(
                 Migration(self._site, as_it_is(stored), Evolution((), stored), StreamSettings(schema=""), now)
             )
-        if not (is_inference and wanted.name in self._created):
-            self._require_permission(evolve(stored, wanted, settings, now), settings)
-        if open_choices(stored, wanted):
+        if not (is_inference and desired.name in self._created):
+            self._require_permission(evolve(stored, desired, settings, now), settings)
+        if open_choices(stored, desired):
             self.feed.flush()
-            chooser, sources = TypeChooser(stored, wanted, settings, now), self._sources(stored, wanted)
+            chooser, sources = TypeChooser(stored, desired, settings, now), self._sources(stored, desired)
             choose = partial(chooser.choose, sources=sources, may_write=not self._site.is_dry_run)
-            wanted = pinned(
-                wanted, self._site.call(self.name, lambda link: link.retrying(lambda: choose(link.execute)))
+            desired = pinned(
+                desired, self._site.call(self.name, lambda link: link.retrying(lambda: choose(link.execute)))
             )
-        return wanted, evolve(stored, wanted, settings, now)
+        return desired, evolve(stored, desired, settings, now)
 
-    def _sources(self, stored: Table, wanted: WantedTable) -> list[Source]:
-        keys = wanted.keys if stored.name == self.name and wanted.primary_key else ()
+    def _sources(self, stored: Table, desired: DesiredTable) -> list[Source]:
+        keys = desired.keys if stored.name == self.name and desired.primary_key else ()
         overwrite, original = self.feed.overwrite, self._site.catalog.table(stored.name)
         if self._site.is_dry_run:
             return [Source(original, () if overwrite else keys)] if original else []
@@ -113,11 +117,11 @@ class Destination:
         sources = [Source(undo_unfinished(original)[1], ())] if original else []
         return [*sources, Source(side, keys)] if (side := overwrite.sides.get(stored.name)) else sources
 
-    def add(self, parcel: Parcel, bookmark: str | None) -> None:
-        layout = self.feed.layout
+    def add(self, parcel: ConvertedRows, bookmark: str | None) -> None:
+        spec = self.feed.spec
         # Not before there are records: a stream without any must not wake the warehouse.
-        if self._has_flagged_rows and layout and layout.method is not Method.HISTORY and self.name not in self._created:
-            self.feed.change_rows(sql.delete_flagged(layout), parcel.first_position)
+        if self._has_flagged_rows and spec and spec.method is not Method.HISTORY and self.name not in self._created:
+            self.feed.change_rows(sql.delete_flagged(spec), parcel.first_position)
         self._has_flagged_rows = False
         self.feed.add(parcel, bookmark)
 
@@ -130,23 +134,23 @@ class Destination:
             overwrite.publish(stored if self._table(self.name) else [])
 
     def activate(self, version: int, position: int, now: datetime) -> None:
-        if self.feed.layout and not self.feed.overwrite:
-            self.feed.change_rows(sql.retire_versions(self.feed.layout, version, now), position)
-            report, count = self._site.report.of(self.name), sql.count_other_versions(self.feed.layout, version)
+        if self.feed.spec and not self.feed.overwrite:
+            self.feed.change_rows(sql.retire_versions(self.feed.spec, version, now), position)
+            report, count = self._site.report.of(self.name), sql.count_other_versions(self.feed.spec, version)
             if not self._site.is_dry_run:
                 self.feed.submit(
                     Task(lambda link: setattr(report, "other_versions", link.query(count)[0]["ROW_COUNT"]))
                 )
 
-    def _lay_out(self, outline: Outline, stored_children: list[Table]) -> Layout:
-        if outline.method is Method.APPEND:
+    def _load_spec(self, desired_schema: DesiredSchema, stored_children: list[Table]) -> LoadSpec:
+        if desired_schema.method is Method.APPEND:
             stored_children = []
         elif self.feed.overwrite:
             stored_children = [child for child in stored_children if child.name in self.feed.overwrite.side_tables]
-        former = former_children(outline, stored_children).values()
+        former = former_children(desired_schema, stored_children).values()
         tables = {child.name: child for child in stored_children} | self.tables
-        return lay_out(
-            list(self.outlines.values()), former, tables, self.feed.layout, hard_delete=self._settings.hard_delete
+        return load_spec(
+            list(self.desired_schemas.values()), former, tables, self.feed.spec, hard_delete=self._settings.hard_delete
         )
 
     def _table(self, name: TableName) -> Table | None:
@@ -157,9 +161,12 @@ class Destination:
         tables = filter(None, map(self._table, dict.fromkeys([*candidates, *self.tables])))
         return [table for table in tables if is_child_of(self.name, table)]
 
-    def _require_agreement(self, stream: str, outline: Outline) -> None:
-        for other, theirs in self.outlines.items():
-            if other != stream and (theirs.root.keys, theirs.method) != (outline.root.keys, outline.method):
+    def _require_agreement(self, stream: str, desired_schema: DesiredSchema) -> None:
+        for other, theirs in self.desired_schemas.items():
+            if other != stream and (theirs.root.keys, theirs.method) != (
+                desired_schema.root.keys,
+                desired_schema.method,
+            ):
                 raise InputError(f"it shares {self.name} with the stream {other!r}, whose key or load method differs")
 
     def _require_permission(self, evolution: Evolution, settings: StreamSettings) -> None:
@@ -173,7 +180,7 @@ class Destination:
     def _require_agreement_on_types(self, stream: str, evolution: Evolution) -> None:
         """Streams that share a table must not take turns at converting a column."""
         table = evolution.table
-        for other, theirs in self.outlines.items() if evolution.replacements else ():
+        for other, theirs in self.desired_schemas.items() if evolution.replacements else ():
             if other != stream and table.name in theirs.tables:
                 for name in open_choices(table, theirs.tables[table.name]):
                     raise InputError(
@@ -181,8 +188,8 @@ class Destination:
                         "Give both the same one with column_types"
                     )
 
-    def _note_wall_clocks(self, wanted: WantedTable, table: Table, settings: StreamSettings) -> None:
-        columns = [table.columns[name] for name, each in wanted.columns.items() if each.path and name in table.columns]
+    def _note_wall_clocks(self, desired: DesiredTable, table: Table, settings: StreamSettings) -> None:
+        columns = [table.columns[name] for name, each in desired.columns.items() if each.path and name in table.columns]
         found = [
             column.name
             for column in columns

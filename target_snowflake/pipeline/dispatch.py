@@ -3,17 +3,17 @@
 from datetime import UTC, datetime
 
 from target_snowflake.config import StreamSettings
-from target_snowflake.pipeline.conversion import Converted, Parcel
+from target_snowflake.convert.bad_values import REJECTED_COLUMNS, rejected_table
+from target_snowflake.convert.batch_stats import BatchStats
+from target_snowflake.pipeline.conversion import Converted, ConvertedRows
 from target_snowflake.pipeline.feeds import Feed
 from target_snowflake.pipeline.migrations import Migration
 from target_snowflake.pipeline.refreshes import Refreshes
 from target_snowflake.pipeline.site import Site
 from target_snowflake.pipeline.streams import Stream, Streams
-from target_snowflake.rows.bad_values import REJECTED_COLUMNS, rejected_table
-from target_snowflake.rows.facts import Facts
+from target_snowflake.schema.desired import Method
 from target_snowflake.schema.evolution import evolve
-from target_snowflake.schema.layout import Layout, Part
-from target_snowflake.schema.outline import Method
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 
 _OPEN_BATCHES_BYTES = 1 << 30
 
@@ -58,7 +58,7 @@ class Dispatch:
         for feed in (*feeds, *self._rejections.values()):
             feed.flush()
 
-    def _deliver(self, parcel: Parcel) -> list[Feed]:
+    def _deliver(self, parcel: ConvertedRows) -> list[Feed]:
         stream = self._streams.by_name[parcel.stream]
         plan = self._streams.known[parcel.stream].plan
         stream.destination.add(parcel, plan.bookmark if plan else None)
@@ -72,17 +72,17 @@ class Dispatch:
             report.first_set_aside.setdefault(column, tally.first)
         rejections = self._rejections_for(stream)
         rejections.add(
-            parcel._replace(records=parcel.rejected.rows, pieces=[parcel.rejected], facts=Facts(), bookmarks=None)
+            parcel._replace(records=parcel.rejected.rows, blocks=[parcel.rejected], stats=BatchStats(), bookmarks=None)
         )
         return [stream.destination.feed, rejections]
 
     def _rejections_for(self, stream: Stream) -> Feed:
         schema = stream.destination.name.schema
         if schema not in self._rejections:
-            wanted, defaults = rejected_table(schema), StreamSettings(schema=schema)
-            feed = self._rejections[schema] = Feed(self._site, wanted.name, stream.settings)
-            feed.layout = Layout((Part(wanted.name, REJECTED_COLUMNS, ()),), Method.APPEND)
-            evolution = evolve(self._site.catalog.table(wanted.name), wanted, defaults, now := datetime.now(UTC))
+            desired, defaults = rejected_table(schema), StreamSettings(schema=schema)
+            feed = self._rejections[schema] = Feed(self._site, desired.name, stream.settings)
+            feed.spec = LoadSpec((TableSpec(desired.name, REJECTED_COLUMNS, ()),), Method.APPEND)
+            evolution = evolve(self._site.catalog.table(desired.name), desired, defaults, now := datetime.now(UTC))
             if evolution.changes:
-                feed.submit(Migration(self._site, wanted, evolution, defaults, now))
+                feed.submit(Migration(self._site, desired, evolution, defaults, now))
         return self._rejections[schema]

@@ -14,7 +14,9 @@ from target_snowflake.sql_types import Kind
 
 def export_schemas(streams: Iterable[Stream], path: Path) -> None:
     entries = {
-        glob.escape(stream.name): _entry(stream) for stream in streams if stream.name in stream.destination.outlines
+        glob.escape(stream.name): _entry(stream)
+        for stream in streams
+        if stream.name in stream.destination.desired_schemas
     }
     try:
         if path.is_file() and not _is_export(path.read_bytes()):
@@ -35,14 +37,14 @@ def _is_export(content: bytes) -> bool:
 
 def _entry(stream: Stream) -> dict[str, Any]:
     destination, settings = stream.destination, stream.settings
-    wanted = destination.outlines[stream.name].tables
+    desired = destination.desired_schemas[stream.name].tables
     # Not the column beside a flattened object for its other values: a type for that one would stop the flattening.
     column_types = {
         pin_name(destination.name, table.name, name): str(column.type)
-        for table in map(destination.tables.__getitem__, wanted)
+        for table in map(destination.tables.__getitem__, desired)
         for name, column in table.columns.items()
-        if name in wanted[table.name].columns
-        and wanted[table.name].columns[name].path
+        if name in desired[table.name].columns
+        and desired[table.name].columns[name].path
         and column.type.kind is not Kind.OTHER
     }
     keys = stream.declaration.key_properties if settings.key_properties is None else settings.key_properties

@@ -5,7 +5,7 @@ import time
 from target_snowflake.config import StreamSettings
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.batches import Batch
-from target_snowflake.pipeline.conversion import Parcel
+from target_snowflake.pipeline.conversion import ConvertedRows
 from target_snowflake.pipeline.lanes import Job, Task
 from target_snowflake.pipeline.link import Link
 from target_snowflake.pipeline.loads import Load
@@ -13,7 +13,7 @@ from target_snowflake.pipeline.migrations import Migration
 from target_snowflake.pipeline.overwrites import Overwrite
 from target_snowflake.pipeline.report import Counts, counted
 from target_snowflake.pipeline.site import Site
-from target_snowflake.schema.layout import Layout
+from target_snowflake.schema.load_spec import LoadSpec
 
 _LOCAL_BATCH_BYTES = 64 << 20
 
@@ -23,7 +23,7 @@ class Feed:
         self._site = site
         self._settings = settings
         self.table = table
-        self.layout: Layout | None = None
+        self.spec: LoadSpec | None = None
         self.batch: Batch | None = None
         self.overwrite: Overwrite | None = None
         """Set while the rows go to side tables."""
@@ -50,15 +50,15 @@ class Feed:
         elif migration.planned.changes:
             self.submit(migration)
         if migration.planned.table.is_empty and migration.settings.grantees:
-            self._maybe_ungranted.setdefault(migration.wanted.name, migration)
+            self._maybe_ungranted.setdefault(migration.desired.name, migration)
 
-    def add(self, parcel: Parcel, bookmark: str | None = None) -> None:
-        assert self.layout
-        self.batch = self.batch or Batch(self._site, self.layout, parcel, bookmark)
+    def add(self, parcel: ConvertedRows, bookmark: str | None = None) -> None:
+        assert self.spec
+        self.batch = self.batch or Batch(self._site, self.spec, parcel, bookmark)
         self.batch.add(parcel)
         self._site.report.of(self.table).records += parcel.records
-        for child, piece in zip(self.layout.children, parcel.pieces[1:], strict=True):
-            self._site.report.of(child.table).records += piece.rows
+        for child, block in zip(self.spec.children, parcel.blocks[1:], strict=True):
+            self._site.report.of(child.table).records += block.rows
 
     def flush(self) -> None:
         batch, self.batch = self.batch, None

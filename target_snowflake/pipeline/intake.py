@@ -20,9 +20,9 @@ from target_snowflake.pipeline.site import Site
 from target_snowflake.pipeline.streams import Streams
 from target_snowflake.pipeline.warehouses import is_trial
 from target_snowflake.pipeline.workers import Workers
-from target_snowflake.singer.batch_files import batch_files, read_batch_file
-from target_snowflake.singer.chunks import CHUNK_BYTES, Chunk
-from target_snowflake.singer.messages import ACTIVATE_VERSION, BATCH, SCHEMA, STATE, Message, Messages, decode_messages
+from target_snowflake.sources.batch_files import batch_files, read_batch_file
+from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk
+from target_snowflake.sources.messages import ACTIVATE_VERSION, BATCH, SCHEMA, STATE, Message, Messages, decode_messages
 
 logger = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import partial, reduce
 from pathlib import Path
 
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.batches import Batch
 from target_snowflake.pipeline.lanes import Job
@@ -15,9 +16,8 @@ from target_snowflake.pipeline.methods import Cargo, Statements
 from target_snowflake.pipeline.report import Counts
 from target_snowflake.pipeline.retries import with_retries
 from target_snowflake.pipeline.site import Site
-from target_snowflake.rows.facts import Facts
 from target_snowflake.schema.names import WORK_PREFIX
-from target_snowflake.warehouse.sql.copy import MAX_FILES
+from target_snowflake.transport.copy import MAX_FILES
 from target_snowflake.warehouse.sql.events import Events
 
 logger = logging.getLogger(__name__)
@@ -29,13 +29,13 @@ class Load(Job):
         self._site = site
         self._batches = [batch]
         self._side_tables = side_tables
-        self._layout = batch.layout
-        self._report = site.report.of(batch.layout.root.table)
+        self._spec = batch.spec
+        self._report = site.report.of(batch.spec.root.table)
         self._counts: Counts = Counter()
 
     def absorb(self, following: Job) -> bool:
-        if not isinstance(following, Load) or (following._layout, following._side_tables) != (
-            self._layout,
+        if not isinstance(following, Load) or (following._spec, following._side_tables) != (
+            self._spec,
             self._side_tables,
         ):
             return False
@@ -47,7 +47,7 @@ class Load(Job):
 
     def run(self, link: Link) -> None:
         self._report.activity = "uploading"
-        folders = [self._site.new_path() for _ in self._layout.parts]
+        folders = [self._site.new_path() for _ in self._spec.parts]
         cargo = [self._gather(part, folder) for part, folder in enumerate(folders)]
         if cargo[0].rows and not self._site.is_dry_run:
             counts = Statements(self._site, link, self._events(), cargo, self._report).run()
@@ -65,14 +65,14 @@ class Load(Job):
         for batch in self._batches:
             self._site.ledger.release(batch.position)
             self._site.queued_bytes -= batch.size
-        logger.debug("Loaded %d records into %s", sum(each.records for each in self._batches), self._layout.root.table)
+        logger.debug("Loaded %d records into %s", sum(each.records for each in self._batches), self._spec.root.table)
 
     def _events(self) -> Events:
-        layout = self._layout.redirected(self._side_tables) if self._side_tables else self._layout
+        spec = self._spec.redirected(self._side_tables) if self._side_tables else self._spec
         # A temporary table hides any other of its name, so it has one that no stream can have.
         prefix = f"{WORK_PREFIX}{self._site.report.load_id}".upper()
-        work = {part.table: part.table._replace(table=f"{prefix}_{number}") for number, part in enumerate(layout.parts)}
-        return Events(layout, reduce(Facts.then, (batch.facts for batch in self._batches)), work)
+        work = {part.table: part.table._replace(table=f"{prefix}_{number}") for number, part in enumerate(spec.parts)}
+        return Events(spec, reduce(BatchStats.then, (batch.stats for batch in self._batches)), work)
 
     def _clear_stage(self, paths: list[Path]) -> None:
         stage = self._site.stage
@@ -85,4 +85,4 @@ class Load(Job):
         files = [file for batch in self._batches for file in batch.files[part]]
         folder.mkdir()
         paths = [path.rename(folder / path.name) for path in (file.path.result() for file in files)]
-        return Cargo(paths, sum(file.rows for file in files), any(file.would_be_altered for file in files))
+        return Cargo(paths, sum(file.rows for file in files), any(file.would_be_misread for file in files))

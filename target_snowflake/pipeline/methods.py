@@ -11,13 +11,13 @@ from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.link import Link
 from target_snowflake.pipeline.report import Counts, TableReport, counted
 from target_snowflake.pipeline.site import Site
-from target_snowflake.schema.layout import Part
-from target_snowflake.schema.outline import Method
+from target_snowflake.schema.desired import Method
+from target_snowflake.schema.load_spec import TableSpec
 from target_snowflake.schema.tables import Column
 from target_snowflake.sql_types import SEMI_STRUCTURED
+from target_snowflake.transport.copy import copy_into
 from target_snowflake.warehouse.session import Row
 from target_snowflake.warehouse.sql import ddl, extra, history, tables, upsert
-from target_snowflake.warehouse.sql.copy import copy_into
 from target_snowflake.warehouse.sql.events import Events
 
 _Step = Callable[[], Counts]
@@ -29,7 +29,7 @@ class Cargo(NamedTuple):
 
     paths: list[Path]
     rows: int
-    would_be_altered: bool
+    would_be_misread: bool
 
 
 class Statements:
@@ -40,9 +40,9 @@ class Statements:
         self._report = report
         self._link = link
         self._events = events
-        self._layout = events.layout
-        self._cargo = {part.table: each for part, each in zip(events.layout.parts, cargo, strict=True)}
-        self._merges = upsert.upsert(events) if events.layout.method is Method.UPSERT else []
+        self._spec = events.spec
+        self._cargo = {part.table: each for part, each in zip(events.spec.parts, cargo, strict=True)}
+        self._merges = upsert.upsert(events) if events.spec.method is Method.UPSERT else []
 
     def run(self) -> Counts:
         try:
@@ -56,21 +56,21 @@ class Statements:
 
     def _run(self) -> Counts:
         # One statement that gives the same table when it runs twice needs no transaction.
-        if len(self._merges) == 1 and not self._layout.children:
+        if len(self._merges) == 1 and not self._spec.children:
             return self._link.retrying(lambda: self._prepare()())
         return self._link.exactly_once(self._prepare)
 
     @property
     def _root_table(self) -> TableName:
-        return self._layout.root.table
+        return self._spec.root.table
 
-    def _parses_json(self, part: Part) -> bool:
+    def _parses_json(self, part: TableSpec) -> bool:
         has_json = any(column.type.kind in SEMI_STRUCTURED for column in part.columns)
         return has_json and self._root_table in self._site.tables_with_repeated_keys
 
     def _prepare(self) -> _Step:
         """Stage the files and fill the work tables. What this returns changes the user's tables."""
-        steps = self._appends() if self._layout.method is Method.APPEND else self._changes()
+        steps = self._appends() if self._spec.method is Method.APPEND else self._changes()
 
         def apply() -> Counts:
             counts: Counts = Counter()
@@ -82,10 +82,10 @@ class Statements:
 
     def _appends(self) -> list[_Step]:
         steps = []
-        for part in self._layout.parts:
+        for part in self._spec.parts:
             if not self._rows(part):
                 continue
-            if self._layout.file_columns(part) == part.columns and not self._parses_json(part):
+            if self._spec.file_columns(part) == part.columns and not self._parses_json(part):
                 steps.append(self._offer(part, part.table, part.columns))
             else:
                 self._fill_work_table(part)
@@ -95,39 +95,39 @@ class Statements:
         return steps
 
     def _changes(self) -> list[_Step]:
-        events, root, is_history = self._events, self._layout.root, self._layout.method is Method.HISTORY
-        for part in self._layout.parts:
+        events, root, is_history = self._events, self._spec.root, self._spec.method is Method.HISTORY
+        for part in self._spec.parts:
             if self._rows(part) or is_history:
                 self._fill_work_table(part)
-        if events.facts.patches_extra:
+        if events.stats.patches_extra:
             self._execute(extra.complete_extra_properties(events))
         if is_history:
             children = [
-                self._step(child, history.record_child_versions(events, child)) for child in self._layout.children
+                self._step(child, history.record_child_versions(events, child)) for child in self._spec.children
             ]
             return [*children, self._step(root, history.record_versions(events))]
         children = [
             self._step(child, sql)
-            for child in self._layout.children
+            for child in self._spec.children
             for sql in upsert.replace_children(events, child, has_rows=bool(self._rows(child)))
         ]
         return [*children, self._merge]
 
     def _merge(self) -> Counts:
-        root, facts = self._layout.root, self._events.facts
+        root, stats = self._spec.root, self._events.stats
         first, *further = self._merges
         counts = counted(root.table, self._execute(first))
         # A table with ERROR_LOGGING diverts the rows that it cannot take, and reports success.
-        is_one_to_one = facts.has_distinct_keys and not facts.has_deletes and not facts.absence
+        is_one_to_one = stats.has_distinct_keys and not stats.has_deletes and not stats.absence
         if is_one_to_one and len(root.columns) > len(root.keys) and counts.total() < self._rows(root):
             raise WarehouseError(f"{root.table} took {counts.total()} of {self._rows(root)} rows in a MERGE.")
         for sql in further:
             self._execute(sql)
         return counts
 
-    def _fill_work_table(self, part: Part) -> None:
+    def _fill_work_table(self, part: TableSpec) -> None:
         work = self._events.work_tables[part.table]
-        columns = self._layout.file_columns(part)
+        columns = self._spec.file_columns(part)
         self._execute(ddl.create_work_table(work, columns))
         if self._rows(part) and self._parses_json(part):
             as_text = [
@@ -140,12 +140,12 @@ class Statements:
         elif self._rows(part):
             self._offer(part, work, columns)()
 
-    def _offer(self, part: Part, target: TableName, columns: Sequence[Column]) -> _Step:
+    def _offer(self, part: TableSpec, target: TableName, columns: Sequence[Column]) -> _Step:
         """Stage a part's files now, and return the COPY."""
         self._report.activity = "uploading"
         with self._site.report.timings.uploading:
             staged = self._site.stage.offer(self._link.session, part.table.schema, self._cargo[part.table].paths)
-        inline = self._cargo[part.table].would_be_altered
+        inline = self._cargo[part.table].would_be_misread
         sql = copy_into(target, columns, staged, self._site.file_format, inline=inline)
 
         def copy() -> Counts:
@@ -158,7 +158,7 @@ class Statements:
 
         return copy
 
-    def _step(self, part: Part, sql: str) -> _Step:
+    def _step(self, part: TableSpec, sql: str) -> _Step:
         return lambda: counted(part.table, self._execute(sql))
 
     def _execute(self, sql: str) -> list[Row]:
@@ -166,5 +166,5 @@ class Statements:
         with self._site.report.timings.in_warehouse:
             return self._link.execute(sql)
 
-    def _rows(self, part: Part) -> int:
+    def _rows(self, part: TableSpec) -> int:
         return self._cargo[part.table].rows

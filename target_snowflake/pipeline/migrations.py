@@ -14,7 +14,7 @@ from target_snowflake.schema.changes import Change, CreateTable, ReplaceColumns
 from target_snowflake.schema.evolution import Evolution, evolve
 from target_snowflake.schema.plan import keeps_wall_clock
 from target_snowflake.schema.replacement import undo_unfinished
-from target_snowflake.schema.tables import Column, Table, WantedTable
+from target_snowflake.schema.tables import Column, DesiredTable, Table
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.sql import ddl
 
@@ -38,7 +38,7 @@ class Migration(Job):
     """DDL is never just sent again. After any fault, a fresh look at the table says what is left to do."""
 
     site: Site
-    wanted: WantedTable
+    desired: DesiredTable
     planned: Evolution
     settings: StreamSettings
     now: datetime
@@ -66,7 +66,7 @@ class Migration(Job):
     def grant_again(self, link: Link) -> None:
         """For a table that was found empty. The run that made it may have died before it could grant."""
         for role in () if self.site.is_dry_run else self.settings.grantees:
-            grant_if_allowed(link, self.wanted.name, role)
+            grant_if_allowed(link, self.desired.name, role)
 
     def _converge(self, link: Link) -> None:
         # A second rename would succeed, and retire the column that another loader has just made.
@@ -85,7 +85,7 @@ class Migration(Job):
                 failed, steps = steps, self._remaining(link)
                 if steps == failed:
                     raise
-        raise WarehouseError(f"{self.wanted.name} keeps being changed by another process. Run again.")
+        raise WarehouseError(f"{self.desired.name} keeps being changed by another process. Run again.")
 
     def _apply(self, link: Link, step: Change) -> bool:
         """False if the table turns out to be other than it was thought to be."""
@@ -108,12 +108,12 @@ class Migration(Job):
         return is_as_thought
 
     def _remaining(self, link: Link) -> tuple[Change, ...]:
-        stored = Catalog(link.execute, by_schema=False).table(self.wanted.name)
+        stored = Catalog(link.execute, by_schema=False).table(self.desired.name)
         if stored:
             undoing, stored = undo_unfinished(stored, self._journals)
             for step in undoing:
                 link.execute(ddl.make_change(stored, step))
-        evolution = evolve(stored, self.wanted, self.settings, self.now)
+        evolution = evolve(stored, self.desired, self.settings, self.now)
         sent, self._unanswered = self._unanswered, None
         if sent and sent not in evolution.changes:
             self._note(sent)
@@ -125,13 +125,13 @@ class Migration(Job):
         planned = {each.old.name: each.old.type for each in self.planned.replacements}
         changed = [each.old.name for each in evolution.replacements if planned.get(each.old.name) != each.old.type]
         changed += [name for name in planned if stored and name not in stored.columns]
-        for name in self.wanted.columns.keys() & self.planned.table.columns.keys():
+        for name in self.desired.columns.keys() & self.planned.table.columns.keys():
             expected, found = self.planned.table.columns[name], evolution.table.columns.get(name)
             same_clock = found and keeps_wall_clock(found, self.settings) == keeps_wall_clock(expected, self.settings)
             changed += [] if found and found.type == expected.type and same_clock else [name]
         if changed:
             raise WarehouseError(
-                f"Another process changed the column {changed[0]!r} of {self.wanted.name} during this run. Run again."
+                f"Another process changed the column {changed[0]!r} of {self.desired.name} during this run. Run again."
             )
 
     @property
@@ -140,14 +140,14 @@ class Migration(Job):
 
     def _grants(self) -> list[str]:
         is_new = self.is_reported and self._creates_table
-        return [ddl.grant_select(self.wanted.name, role) for role in self.settings.grantees] if is_new else []
+        return [ddl.grant_select(self.desired.name, role) for role in self.settings.grantees] if is_new else []
 
     def _note(self, step: Change) -> None:
         is_part_of_creation = self._creates_table and step in self.planned.changes[1:]
         if not self.is_reported or is_part_of_creation:
             return
-        noted = self.site.report.of(self.wanted.name).schema_changes
+        noted = self.site.report.of(self.desired.name).schema_changes
         for each in map(str, step.replacements if isinstance(step, ReplaceColumns) else [step]):
             if not (isinstance(step, ReplaceColumns) and each in noted):
-                logger.info("%s: %s", self.wanted.name, each)
+                logger.info("%s: %s", self.desired.name, each)
                 noted.append(each)

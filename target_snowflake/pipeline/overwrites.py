@@ -38,14 +38,14 @@ class Overwrite:
 
     def follow(self, migration: Migration) -> None:
         """Give the side table the planned columns now. Readers of an existing table see no change before the end."""
-        planned, name = migration.planned, migration.wanted.name
+        planned, name = migration.planned, migration.desired.name
         steps = planned.changes
         if steps and isinstance(steps[0], CreateTable):
             self._site.lanes.submit(self._root, migration)
         elif steps:
             self._deferred.append(migration)
         is_new = name not in self.sides
-        written = {*migration.wanted.columns, *(() if is_new else self.sides[name].columns)}
+        written = {*migration.desired.columns, *(() if is_new else self.sides[name].columns)}
         # A column of the user's own may have a default, or a type that cannot be spelled from SHOW COLUMNS.
         columns = {key: each for key, each in planned.table.columns.items() if each.is_plain or key in written}
         side = self.sides[name] = Table(self._side_name(name, self._site.report.load_id), columns)
@@ -59,15 +59,15 @@ class Overwrite:
             ]
             self._site.lanes.submit(self._root, Task(lambda link: list(map(link.query, statements))))
         elif column_steps := tuple(step for step in steps if isinstance(step, ColumnChange)):
-            wanted = as_it_is(
-                replace(side, columns={key: columns[key] for key in migration.wanted.columns if key in columns})
+            desired = as_it_is(
+                replace(side, columns={key: columns[key] for key in migration.desired.columns if key in columns})
             )
-            wanted = replace(wanted, keys=migration.wanted.keys)
+            desired = replace(desired, keys=migration.desired.keys)
             settings = replace(migration.settings, target_table_format=None)
             self._site.lanes.submit(
                 self._root,
                 Migration(
-                    self._site, wanted, Evolution(column_steps, side), settings, migration.now, is_reported=False
+                    self._site, desired, Evolution(column_steps, side), settings, migration.now, is_reported=False
                 ),
             )
 

@@ -8,8 +8,8 @@ import msgspec
 
 from target_snowflake.errors import InputError
 from target_snowflake.pipeline.streams import Stream, Streams
-from target_snowflake.singer.completion import Progress
-from target_snowflake.singer.messages import Message
+from target_snowflake.sources.completion import Progress
+from target_snowflake.sources.messages import Message
 
 logger = logging.getLogger(__name__)
 

@@ -29,10 +29,10 @@ from target_snowflake.pipeline.site import Site
 from target_snowflake.pipeline.streams import Streams
 from target_snowflake.pipeline.warehouses import Connect, file_format_for, open_warehouse
 from target_snowflake.pipeline.workers import Workers, cores
-from target_snowflake.singer.chunks import Chunk
-from target_snowflake.singer.states import StateLedger
-from target_snowflake.stages import Stage, open_stage
-from target_snowflake.stages.internal import InternalStage
+from target_snowflake.sources.chunks import Chunk
+from target_snowflake.sources.states import StateLedger
+from target_snowflake.transport import Stage, open_stage
+from target_snowflake.transport.internal import InternalStage
 from target_snowflake.warehouse.background import BackgroundPool
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.session import Row

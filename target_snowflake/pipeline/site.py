@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from target_snowflake.config import Config
-from target_snowflake.files.format import FileFormat
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.lanes import Lanes
 from target_snowflake.pipeline.link import Link
 from target_snowflake.pipeline.report import Report
-from target_snowflake.singer.states import StateLedger
-from target_snowflake.stages import Stage
+from target_snowflake.sources.states import StateLedger
+from target_snowflake.transport import Stage
+from target_snowflake.transport.file_format import FileFormat
 from target_snowflake.warehouse.background import BackgroundPool
 from target_snowflake.warehouse.catalog import Catalog
 

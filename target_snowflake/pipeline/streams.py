@@ -6,23 +6,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from target_snowflake.config import StreamSettings
+from target_snowflake.convert.drift import SchemaDrift, python_values
+from target_snowflake.convert.undeclared import shown
 from target_snowflake.errors import ConfigError, InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.pipeline.conversion import Known
 from target_snowflake.pipeline.destinations import Destination
 from target_snowflake.pipeline.schemas import Schemas
 from target_snowflake.pipeline.site import Site
-from target_snowflake.rows.drift import SchemaDrift, python_values
-from target_snowflake.rows.undeclared import shown
 from target_snowflake.schema import names
-from target_snowflake.schema.observed import Observed, Reach
-from target_snowflake.schema.outline import Source, outline_stream
+from target_snowflake.schema.desired import Source, desired_schema_of
+from target_snowflake.schema.observed import InferenceDepth, Observed
 from target_snowflake.schema.plan import plan_stream
 from target_snowflake.schema.tables import Extent, Path
 from target_snowflake.schema.tree import pin_name
-from target_snowflake.singer.declarations import Declaration, read_declaration
-from target_snowflake.singer.limits import MAX_STREAMS
-from target_snowflake.singer.messages import Message
+from target_snowflake.sources.declarations import Declaration, read_declaration
+from target_snowflake.sources.limits import MAX_STREAMS
+from target_snowflake.sources.messages import Message
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Streams:
         stream, extents = self.by_name[name], dict(self.by_name[name].extents)
         with _blaming(name, line):
             is_new = [
-                stream.observed.add_at(path, python_values(values), reach(stream.settings))
+                stream.observed.add_at(path, python_values(values), depth(stream.settings))
                 for path, values in drift.values.items()
             ]
             stream.extents |= {place: each.union(extents.get(place, each)) for place, each in drift.extents.items()}
@@ -84,7 +84,7 @@ class Streams:
     def observe(self, name: str, records: list[object], line: str) -> None:
         """Take in records whose Python types say more than their JSON will."""
         stream = self.by_name[name]
-        if stream.observed.add_at((), records, reach(stream.settings)):
+        if stream.observed.add_at((), records, depth(stream.settings)):
             with _blaming(name, line):
                 self._replan(stream, is_inference=True)
 
@@ -112,22 +112,22 @@ class Streams:
             has_load_id=config.audit,
             has_text_decimal_keys=config.source_tap_type == "tap-postgres",
         )
-        outline = outline_stream(source)
-        if outline.awaited_key or outline.is_blank:
+        desired_schema = desired_schema_of(source)
+        if desired_schema.awaited_key or desired_schema.is_blank:
             self.known[stream.name] = Known(stream.fingerprint, None)
-            return outline.awaited_key
-        for table in outline.tables:
+            return desired_schema.awaited_key
+        for table in desired_schema.tables:
             if table not in self._owners or self._owners[table].destination is not destination:
                 self._require_free(table, stream.name)
                 self._owners[table] = stream
-        self._schemas.prepare(outline.tables, stream.settings.grantees)
-        destination.follow(stream.name, outline, stream.settings, is_inference=is_inference)
-        assert destination.feed.layout
-        for name, each in destination.outlines.items():
+        self._schemas.prepare(desired_schema.tables, stream.settings.grantees)
+        destination.follow(stream.name, desired_schema, stream.settings, is_inference=is_inference)
+        assert destination.feed.spec
+        for name, each in destination.desired_schemas.items():
             sharer = self.by_name[name]
             root, frozen = destination.tables[destination.name], destination.frozen(sharer.settings)
             plan = plan_stream(
-                name, each, destination.feed.layout, sharer.settings, sharer.declaration, root=root, frozen=frozen
+                name, each, destination.feed.spec, sharer.settings, sharer.declaration, root=root, frozen=frozen
             )
             plan = plan if config.archive_load_files else replace(plan, bookmark=None)
             self.known[name] = Known(sharer.fingerprint, plan)
@@ -170,8 +170,8 @@ class Streams:
 
     @staticmethod
     def _columns(stream: Stream) -> set[str]:
-        outline = stream.destination.outlines.get(stream.name)
-        tables = outline.tables.values() if outline else ()
+        desired_schema = stream.destination.desired_schemas.get(stream.name)
+        tables = desired_schema.tables.values() if desired_schema else ()
         root = stream.destination.name
         return {
             pin_name(root, table.name, each)
@@ -181,8 +181,8 @@ class Streams:
         }
 
 
-def reach(settings: StreamSettings) -> Reach:
-    return Reach(settings.data_flattening_max_level, settings.child_tables)
+def depth(settings: StreamSettings) -> InferenceDepth:
+    return InferenceDepth(settings.data_flattening_max_level, settings.child_tables)
 
 
 def _require_shareable(owner: Stream, name: str, settings: StreamSettings) -> None:

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, WarehouseError
-from target_snowflake.files.csv import Csv
-from target_snowflake.files.format import FileFormat
-from target_snowflake.files.named import choose_format
+from target_snowflake.transport.csv import Csv
+from target_snowflake.transport.file_format import FileFormat
+from target_snowflake.transport.named_format import choose_format
 from target_snowflake.warehouse import driver
 from target_snowflake.warehouse.catalog import Query, find_file_format
 from target_snowflake.warehouse.session import DOES_NOT_EXIST, Session

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from target_snowflake.allocator import tune_allocator
 from target_snowflake.errors import InputError
 from target_snowflake.pipeline.conversion import Context, Converted, Known, ReplanError, Stamped, convert, scan
-from target_snowflake.singer.messages import decode_messages
+from target_snowflake.sources.messages import decode_messages
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:

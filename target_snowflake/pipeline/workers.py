@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from target_snowflake.pipeline.conversion import Context, Converted, Known, Stamped
 from target_snowflake.pipeline.report import Stopwatch
-from target_snowflake.singer.chunks import widen_pipe
+from target_snowflake.sources.chunks import widen_pipe
 
 # Two convert faster than any tap can send, and each costs memory.
 _MOST_WORKERS = 2

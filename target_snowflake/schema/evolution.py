@@ -9,7 +9,7 @@ from target_snowflake.errors import ConfigError, InputError
 from target_snowflake.schema import changes, comments, names
 from target_snowflake.schema.changes import Change, Replacement
 from target_snowflake.schema.replacement import replace_columns
-from target_snowflake.schema.tables import Column, Table, WantedColumn, WantedTable
+from target_snowflake.schema.tables import Column, DesiredColumn, DesiredTable, Table
 from target_snowflake.schema.types import in_format_of
 from target_snowflake.schema.widening import changes_in_place, possible_types
 from target_snowflake.sql_types import Kind, SqlType
@@ -26,22 +26,22 @@ class Evolution:
         return [each for step in self.changes if isinstance(step, changes.ReplaceColumns) for each in step.replacements]
 
 
-def evolve(stored: Table | None, wanted: WantedTable, settings: StreamSettings, now: datetime) -> Evolution:
+def evolve(stored: Table | None, desired: DesiredTable, settings: StreamSettings, now: datetime) -> Evolution:
     """A column that could take several types takes the narrowest. Pin it first to one that holds its stored values."""
     if stored is None:
-        return _create(wanted, settings)
-    _require_continuity(stored, wanted, settings)
-    evolution = _evolve_columns(stored, wanted, settings, now)
-    evolution = _follow_clustering(_follow_primary_key(evolution, wanted), wanted)
+        return _create(desired, settings)
+    _require_continuity(stored, desired, settings)
+    evolution = _evolve_columns(stored, desired, settings, now)
+    evolution = _follow_clustering(_follow_primary_key(evolution, desired), desired)
     required = {name for name, column in evolution.table.columns.items() if not column.nullable}
-    keys = (*stored.primary_key, *wanted.keys, *wanted.primary_key)
+    keys = (*stored.primary_key, *desired.keys, *desired.primary_key)
     evolution = _with_nullable(evolution, [name for name in keys if name in required])
     # Rows load just as well without these, so they are no reason to stop at a frozen table.
     is_tidying = all(isinstance(step, changes.AddPrimaryKey | changes.AllowNulls) for step in evolution.changes)
     return Evolution((), stored) if is_tidying and settings.schema_changes == "freeze" else evolution
 
 
-def _require_continuity(stored: Table, wanted: WantedTable, settings: StreamSettings) -> None:
+def _require_continuity(stored: Table, desired: DesiredTable, settings: StreamSettings) -> None:
     actual_format = "iceberg" if stored.is_iceberg else "native"
     if settings.target_table_format not in (None, actual_format):
         raise ConfigError(
@@ -50,7 +50,7 @@ def _require_continuity(stored: Table, wanted: WantedTable, settings: StreamSett
         )
     if (
         names.VALID_FROM in stored.primary_key
-        and names.VALID_FROM not in wanted.columns
+        and names.VALID_FROM not in desired.columns
         and settings.load_method is None
     ):
         raise ConfigError(
@@ -58,7 +58,7 @@ def _require_continuity(stored: Table, wanted: WantedTable, settings: StreamSett
             "Set load_method for its stream: history to go on with it, or another if that is meant."
         )
     lacks_link = any(
-        name.startswith(names.SOURCE_KEY_PREFIX) and name not in stored.columns for name in wanted.primary_key
+        name.startswith(names.SOURCE_KEY_PREFIX) and name not in stored.columns for name in desired.primary_key
     )
     if lacks_link and settings.load_method != "overwrite":
         raise InputError(
@@ -67,16 +67,16 @@ def _require_continuity(stored: Table, wanted: WantedTable, settings: StreamSett
         )
 
 
-def _create(wanted: WantedTable, settings: StreamSettings) -> Evolution:
-    table = Table(wanted.name, {}, iceberg_version=settings.iceberg_version)
-    needed = [each for each in wanted.columns.values() if not each.is_optional]
+def _create(desired: DesiredTable, settings: StreamSettings) -> Evolution:
+    table = Table(desired.name, {}, iceberg_version=settings.iceberg_version)
+    needed = [each for each in desired.columns.values() if not each.is_optional]
     table = replace(table, columns={each.name: _new_column(table, each, settings) for each in needed})
-    table = replace(table, primary_key=_primary_key(wanted, table), cluster_by=_cluster_by(wanted, table))
+    table = replace(table, primary_key=_primary_key(desired, table), cluster_by=_cluster_by(desired, table))
     return _with_nullable(Evolution((changes.CreateTable(table),), table), table.primary_key)
 
 
-def _follow_primary_key(evolution: Evolution, wanted: WantedTable) -> Evolution:
-    table, key = evolution.table, wanted.primary_key
+def _follow_primary_key(evolution: Evolution, desired: DesiredTable) -> Evolution:
+    table, key = evolution.table, desired.primary_key
     is_right = set(table.primary_key) == set(key) and all(each.old.name not in key for each in evolution.replacements)
     # ALTER ICEBERG TABLE has no clause for a primary key.
     if is_right or table.is_iceberg:
@@ -88,8 +88,8 @@ def _follow_primary_key(evolution: Evolution, wanted: WantedTable) -> Evolution:
     return Evolution((*dropped, *evolution.changes, *added), replace(table, primary_key=key, columns=columns))
 
 
-def _follow_clustering(evolution: Evolution, wanted: WantedTable) -> Evolution:
-    table, cluster_by = evolution.table, _cluster_by(wanted, evolution.table)
+def _follow_clustering(evolution: Evolution, desired: DesiredTable) -> Evolution:
+    table, cluster_by = evolution.table, _cluster_by(desired, evolution.table)
     if not cluster_by or (cluster_by == table.cluster_by and not table.is_clustered_by_expression):
         return evolution
     table = replace(table, cluster_by=cluster_by, is_clustered_by_expression=False)
@@ -107,34 +107,34 @@ def _with_nullable(evolution: Evolution, keys: Iterable[str]) -> Evolution:
     return Evolution((*evolution.changes, changes.AllowNulls(required)), replace(table, columns=columns))
 
 
-def _evolve_columns(stored: Table, wanted: WantedTable, settings: StreamSettings, now: datetime) -> Evolution:
+def _evolve_columns(stored: Table, desired: DesiredTable, settings: StreamSettings, now: datetime) -> Evolution:
     added, resized, converted = [], [], []
-    for name, each in wanted.columns.items():
+    for name, each in desired.columns.items():
         if (old := stored.columns.get(name)) is None:
             added += [] if each.is_optional else [_new_column(stored, each, settings)]
             continue
-        new_type = possible_types(stored, each, is_key=name in wanted.keys)[0]
+        new_type = possible_types(stored, each, is_key=name in desired.keys)[0]
         if not changes_in_place(stored, old.type, new_type):
-            converted.append(converted_column(old, new_type, settings, is_key=name in wanted.keys))
+            converted.append(converted_column(old, new_type, settings, is_key=name in desired.keys))
         elif new_type != old.type:
             resized.append(old._replace(type=new_type))
     table = replace(stored, columns={**stored.columns, **{each.name: each for each in (*resized, *added)}})
     steps: list[Change] = [changes.ResizeColumns(tuple(resized))] if resized else []
     steps += [changes.AddColumns(tuple(added))] if added else []
     if converted:
-        replacing, table = replace_columns(table, converted, wanted, now)
+        replacing, table = replace_columns(table, converted, desired, now)
         steps.append(replacing)
     return Evolution(tuple(steps), table)
 
 
-def _new_column(table: Table, wanted: WantedColumn, settings: StreamSettings) -> Column:
-    column_type = in_format_of(table, wanted.type)
-    notes = [wanted.comment]
+def _new_column(table: Table, desired: DesiredColumn, settings: StreamSettings) -> Column:
+    column_type = in_format_of(table, desired.type)
+    notes = [desired.comment]
     notes += [comments.UTC] if column_type.kind is Kind.TIMESTAMP_NTZ and settings.timestamp_offsets != "drop" else []
-    if wanted.is_inferred:
+    if desired.is_inferred:
         notes.append(comments.INFERRED)
-        notes += [comments.filled_from(wanted.path[0] or "")] if names.SEPARATOR in wanted.name else []
-    return Column(wanted.name, column_type, " ".join(filter(None, notes)))
+        notes += [comments.filled_from(desired.path[0] or "")] if names.SEPARATOR in desired.name else []
+    return Column(desired.name, column_type, " ".join(filter(None, notes)))
 
 
 def converted_column(old: Column, new_type: SqlType, settings: StreamSettings, *, is_key: bool) -> Column:
@@ -148,11 +148,11 @@ def converted_column(old: Column, new_type: SqlType, settings: StreamSettings, *
     return Column(old.name, new_type, " ".join(filter(None, notes)))
 
 
-def _primary_key(wanted: WantedTable, table: Table) -> tuple[str, ...]:
-    has_float = any(table.columns[name].type.kind is Kind.FLOAT for name in wanted.primary_key)
-    return () if table.is_iceberg and has_float else wanted.primary_key
+def _primary_key(desired: DesiredTable, table: Table) -> tuple[str, ...]:
+    has_float = any(table.columns[name].type.kind is Kind.FLOAT for name in desired.primary_key)
+    return () if table.is_iceberg and has_float else desired.primary_key
 
 
-def _cluster_by(wanted: WantedTable, table: Table) -> tuple[str, ...]:
+def _cluster_by(desired: DesiredTable, table: Table) -> tuple[str, ...]:
     """An inferred column may not have appeared yet."""
-    return wanted.cluster_by if all(name in table.columns for name in wanted.cluster_by) else ()
+    return desired.cluster_by if all(name in table.columns for name in desired.cluster_by) else ()

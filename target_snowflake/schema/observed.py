@@ -7,10 +7,10 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
 
-from target_snowflake.schema.shapes import Shape
+from target_snowflake.schema.resolver import ResolvedSchema
 from target_snowflake.schema.tables import Path
 from target_snowflake.schema.types import ROOMY_SCALES
-from target_snowflake.singer.limits import MAX_COLUMNS
+from target_snowflake.sources.limits import MAX_COLUMNS
 from target_snowflake.sql_types import FLOAT_DIGITS, MAX_DIGITS
 
 
@@ -56,7 +56,7 @@ _KINDS: dict[type, str] = {
 _FORMATS = frozenset({"date-time", "date", "time", "binary"})
 
 
-class Reach(NamedTuple):
+class InferenceDepth(NamedTuple):
     """How far inside a value the columns go, and so how far it is worth looking."""
 
     flattening_levels: int
@@ -78,17 +78,19 @@ class Observed:
     digits: Digits = field(default_factory=Digits)
     inside: dict[str | None, "Observed"] = field(default_factory=dict)
 
-    def add_at(self, path: Path, values: Sequence[Any], reach: Reach) -> bool:
+    def add_at(self, path: Path, values: Sequence[Any], depth: InferenceDepth) -> bool:
         """Take in the values found at a path. Return whether they showed anything new."""
         here, level = self, 0
         for step in path:
             here, level = here._child(step), 0 if step is None else level + 1
-        return here._add(values, reach, level)
+        return here._add(values, depth, level)
 
     def _child(self, step: str | None) -> "Observed":
         return self.inside.setdefault(step, Observed())
 
-    def _add(self, values: Sequence[Any], reach: Reach, level: int, types: Iterable[type] | None = None) -> bool:
+    def _add(
+        self, values: Sequence[Any], depth: InferenceDepth, level: int, types: Iterable[type] | None = None
+    ) -> bool:
         """The values lie `level` objects below their table's row."""
         kinds = set(map(_kind, set(map(type, values)) if types is None else types))
         before = len(self.kinds), self.digits
@@ -96,14 +98,14 @@ class Observed:
         if "decimal" in kinds:
             self._add_decimals([value for value in values if isinstance(value, Decimal)])
         is_new = before != (len(self.kinds), self.digits)
-        if "object" in kinds and level <= reach.flattening_levels:
-            is_new |= self._add_objects([value for value in values if isinstance(value, dict)], reach, level)
-        if "array" in kinds and reach.into_arrays:
+        if "object" in kinds and level <= depth.flattening_levels:
+            is_new |= self._add_objects([value for value in values if isinstance(value, dict)], depth, level)
+        if "array" in kinds and depth.into_arrays:
             items = list(chain.from_iterable(value for value in values if isinstance(value, list)))
-            is_new |= self._child(None)._add(items, reach, 0)
+            is_new |= self._child(None)._add(items, depth, 0)
         return is_new
 
-    def _add_objects(self, objects: list[dict[str, Any]], reach: Reach, level: int) -> bool:
+    def _add_objects(self, objects: list[dict[str, Any]], depth: InferenceDepth, level: int) -> bool:
         types: dict[str, list[type]] = {}
         values = chain.from_iterable(map(dict.values, objects))
         for name, seen in dict.fromkeys(zip(chain.from_iterable(objects), map(type, values), strict=True)):
@@ -113,7 +115,7 @@ class Observed:
             # Types alone describe most scalars, which saves a pass over the objects for each of them.
             needs_values = not {"decimal", "object", "array"}.isdisjoint(map(_kind, seen_types))
             found = [each.get(name) for each in objects] if needs_values else []
-            is_new |= self._child(str(name))._add(found, reach, level + 1, seen_types)
+            is_new |= self._child(str(name))._add(found, depth, level + 1, seen_types)
         return is_new
 
     def _add_decimals(self, values: list[Decimal]) -> None:
@@ -124,18 +126,18 @@ class Observed:
         )
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> ResolvedSchema:
         kinds = self.kinds - {"null"}
         if kinds and kinds <= _FORMATS and (len(kinds) == 1 or kinds == {"date", "date-time"}):
-            return Shape(types=frozenset({"string"}), formats=frozenset(kinds), allows_any_text=False)
+            return ResolvedSchema(types=frozenset({"string"}), formats=frozenset(kinds), allows_any_text=False)
         is_long = self.digits.whole + self.digits.decimals > FLOAT_DIGITS
         is_exact = "decimal" in kinds and kinds <= {"decimal", "integer", *(["number"] if is_long else [])}
         if is_exact and (scale := self._scale()) is not None:
-            return Shape(types=frozenset({"number"}), scale=scale, precision=MAX_DIGITS)
+            return ResolvedSchema(types=frozenset({"number"}), scale=scale, precision=MAX_DIGITS)
         # Text keeps the digits that no NUMBER holds, and that a FLOAT would lose.
         fraction = "string" if is_long else "number"
         json_types = dict.fromkeys(_FORMATS, "string") | dict.fromkeys(("decimal", "number"), fraction)
-        return Shape(types=frozenset(json_types.get(kind, kind) for kind in kinds))
+        return ResolvedSchema(types=frozenset(json_types.get(kind, kind) for kind in kinds))
 
     def _scale(self) -> int | None:
         whole, decimals, is_fixed = self.digits

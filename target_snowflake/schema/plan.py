@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 from target_snowflake.config import StreamSettings
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import comments, names
-from target_snowflake.schema.layout import Layout, Slot
-from target_snowflake.schema.outline import Outline
-from target_snowflake.schema.tables import Column, Table, WantedColumn
-from target_snowflake.schema.tree import Fields, Items, Leaf, Node, path_in_row
-from target_snowflake.singer.declarations import Declaration
+from target_snowflake.schema.desired import DesiredSchema
+from target_snowflake.schema.load_spec import LoadSpec, Slot
+from target_snowflake.schema.tables import Column, DesiredColumn, Table
+from target_snowflake.schema.tree import ArrayNode, ColumnNode, Node, ObjectNode, path_in_row
+from target_snowflake.sources.declarations import Declaration
 from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, NUMERIC, TEMPORAL, Kind, SqlType
 
 Lock = Literal["column_types", "schema_changes"]
@@ -44,8 +44,8 @@ class ColumnPlan(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Plan:
     stream: str
-    layout: Layout
-    outline: Outline
+    spec: LoadSpec
+    desired_schema: DesiredSchema
     columns: Mapping[tuple[TableName, str], ColumnPlan]
     """By table and column. An optional column that the table lacks has none."""
     settings: StreamSettings
@@ -57,17 +57,17 @@ class Plan:
     @cached_property
     def unwritten(self) -> frozenset[Slot]:
         """The slots of the layout that only other streams write."""
-        return frozenset(self.layout.slots).difference(self.outline.root.columns, self.outline.tables)
+        return frozenset(self.spec.slots).difference(self.desired_schema.root.columns, self.desired_schema.tables)
 
     @cached_property
     def containers(self) -> dict[Slot, tuple[str, ...]]:
         """For each slot that lies within an object or array, the top-level properties that replace it."""
-        members = self.outline.tree.members
+        members = self.desired_schema.tree.members
         found: dict[Slot, tuple[str, ...]] = {
-            slot: (name,) for name, node in members.items() if not isinstance(node, Leaf) for slot in _slots(node)
+            slot: (name,) for name, node in members.items() if not isinstance(node, ColumnNode) for slot in _slots(node)
         }
-        filled = {*found, *(node.column for node in members.values() if isinstance(node, Leaf))}
-        for slot in self.layout.slots if self.outline.infers else ():
+        filled = {*found, *(node.column for node in members.values() if isinstance(node, ColumnNode))}
+        for slot in self.spec.slots if self.desired_schema.infers else ():
             if slot not in filled and slot not in self.unwritten and (owners := self._former_containers(slot)):
                 found[slot] = owners
         return found
@@ -80,7 +80,7 @@ class Plan:
     def flat_names(self) -> dict[TableName, dict[str, str | None]]:
         """By table, the column for each flattened name of a property. The name of an object on the way has None."""
         found: dict[TableName, dict[str, str | None]] = {}
-        for table in self.outline.tables.values():
+        for table in self.desired_schema.tables.values():
             paths = {column.name: path_in_row(column.path) for column in table.columns.values() if column.path}
             columns = {names.SEPARATOR.join(path): name for name, path in paths.items()}
             objects = (name[:end] for name in columns for end in range(len(name)) if name.startswith("__", end))
@@ -90,21 +90,23 @@ class Plan:
     def _former_containers(self, slot: Slot) -> tuple[str, ...]:
         """For what an earlier run inferred. Without a comment that names the property, the slot's name has to tell."""
         if isinstance(slot, TableName):
-            name = slot.table.removeprefix(self.layout.root.table.table + names.SEPARATOR)
-        elif noted := comments.top_level_property(self.layout.root.by_name[slot].comment):
-            return (noted,) if noted in self.outline.tree.members else ()
+            name = slot.table.removeprefix(self.spec.root.table.table + names.SEPARATOR)
+        elif noted := comments.top_level_property(self.spec.root.by_name[slot].comment):
+            return (noted,) if noted in self.desired_schema.tree.members else ()
         elif names.SEPARATOR in slot and self.settings.data_flattening_max_level:
             name = slot
         else:
             return ()
         prefixed = name + names.SEPARATOR
-        return tuple(each for each in self.outline.tree.members if prefixed.startswith(each.upper() + names.SEPARATOR))
+        return tuple(
+            each for each in self.desired_schema.tree.members if prefixed.startswith(each.upper() + names.SEPARATOR)
+        )
 
 
 def plan_stream(
     stream: str,
-    outline: Outline,
-    layout: Layout,
+    desired_schema: DesiredSchema,
+    spec: LoadSpec,
     settings: StreamSettings,
     declared: Declaration,
     *,
@@ -113,20 +115,20 @@ def plan_stream(
 ) -> Plan:
     """`root` is the stream's table as it will be. The columns of the `frozen` tables may not change."""
     columns = {}
-    for part in layout.parts:
-        wanted_columns = outline.tables[part.table].columns if part.table in outline.tables else {}
+    for part in spec.parts:
+        desired_columns = desired_schema.tables[part.table].columns if part.table in desired_schema.tables else {}
         for column in part.columns:
-            if wanted := wanted_columns.get(column.name):
-                is_key = part is layout.root and column.name in part.keys
-                conversion = _conversion(column, wanted, settings, is_key=is_key)
+            if desired := desired_columns.get(column.name):
+                is_key = part is spec.root and column.name in part.keys
+                conversion = _conversion(column, desired, settings, is_key=is_key)
                 if is_key and _has_python_spelling(column, root, settings):
                     conversion = conversion._replace(has_python_spelling=True)
                 lock: Lock | None = "schema_changes" if part.table in frozen else None
                 columns[part.table, column.name] = ColumnPlan(
-                    conversion, "column_types" if wanted.is_pinned else lock, wanted.allows_any_text
+                    conversion, "column_types" if desired.is_pinned else lock, desired.allows_any_text
                 )
     schema = declared.schema if settings.validate_records else None
-    return Plan(stream, layout, outline, columns, settings, schema, next(iter(declared.bookmark_properties), None))
+    return Plan(stream, spec, desired_schema, columns, settings, schema, next(iter(declared.bookmark_properties), None))
 
 
 def keeps_wall_clock(column: Column, settings: StreamSettings) -> bool:
@@ -136,18 +138,18 @@ def keeps_wall_clock(column: Column, settings: StreamSettings) -> bool:
     return comments.UTC not in column.comment
 
 
-def _conversion(column: Column, wanted: WantedColumn, settings: StreamSettings, *, is_key: bool) -> Conversion:
+def _conversion(column: Column, desired: DesiredColumn, settings: StreamSettings, *, is_key: bool) -> Conversion:
     kind = column.type.kind
     # Shifting a date that is held as a timestamp would move it to another day.
-    is_as_written = wanted.type.kind is Kind.DATE or keeps_wall_clock(column, settings)
+    is_as_written = desired.type.kind is Kind.DATE or keeps_wall_clock(column, settings)
     return Conversion(
         column.type,
         to_utc=kind is Kind.TIMESTAMP_NTZ and not is_as_written,
         date_order=settings.date_order if kind in TEMPORAL else None,
         is_date_key=is_key and kind in TEMPORAL,
-        may_round=kind is Kind.FLOAT and wanted.is_pinned and not is_key,
-        is_inferred=wanted.is_inferred and kind in NUMERIC | {Kind.BOOLEAN},
-        parses_strings=wanted.parses_strings and kind is not Kind.VARCHAR,
+        may_round=kind is Kind.FLOAT and desired.is_pinned and not is_key,
+        is_inferred=desired.is_inferred and kind in NUMERIC | {Kind.BOOLEAN},
+        parses_strings=desired.parses_strings and kind is not Kind.VARCHAR,
     )
 
 
@@ -165,10 +167,10 @@ def _has_python_spelling(key: Column, table: Table, settings: StreamSettings) ->
 
 
 def _slots(node: Node, *, in_root: bool = True) -> Iterator[Slot]:
-    if isinstance(node, Items):
+    if isinstance(node, ArrayNode):
         yield node.table
         yield from _slots(node.item, in_root=False)
-    elif isinstance(node, Fields):
+    elif isinstance(node, ObjectNode):
         yield from filter(None, [node.other_values] if in_root else [])
         for member in node.members.values():
             yield from _slots(member, in_root=in_root)

@@ -65,7 +65,7 @@ class Extent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WantedColumn:
+class DesiredColumn:
     name: str
     type: SqlType
     """The type that a new column gets."""
@@ -94,16 +94,16 @@ class WantedColumn:
 
 
 @dataclass(frozen=True)
-class WantedTable:
+class DesiredTable:
     name: TableName
-    columns: Mapping[str, WantedColumn] = field(default_factory=dict)
+    columns: Mapping[str, DesiredColumn] = field(default_factory=dict)
     keys: tuple[str, ...] = ()
     """The columns by which rows are matched."""
     primary_key: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
 
 
-def as_it_is(table: Table) -> WantedTable:
+def as_it_is(table: Table) -> DesiredTable:
     """What a stream would want that is content with the table."""
-    columns = {name: WantedColumn(name, each.type, is_pinned=True) for name, each in table.columns.items()}
-    return WantedTable(table.name, columns, primary_key=table.primary_key)
+    columns = {name: DesiredColumn(name, each.type, is_pinned=True) for name, each in table.columns.items()}
+    return DesiredTable(table.name, columns, primary_key=table.primary_key)

@@ -10,10 +10,10 @@ from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
 from target_snowflake.schema.observed import Observed
-from target_snowflake.schema.shapes import Resolver, Shape
-from target_snowflake.schema.tables import Path, WantedColumn, describe
-from target_snowflake.schema.types import wanted_column
-from target_snowflake.singer.limits import MAX_COLUMNS, MAX_NESTING
+from target_snowflake.schema.resolver import ResolvedSchema, Resolver
+from target_snowflake.schema.tables import DesiredColumn, Path, describe
+from target_snowflake.schema.types import desired_column
+from target_snowflake.sources.limits import MAX_COLUMNS, MAX_NESTING
 from target_snowflake.sql_types import TEMPORAL, Kind
 
 # A definition that contains itself is followed this often, and is a VARIANT from there on.
@@ -21,12 +21,12 @@ _MAX_RECURSION = 4
 
 
 @dataclass(frozen=True)
-class Leaf:
+class ColumnNode:
     column: str
 
 
 @dataclass
-class Fields:
+class ObjectNode:
     """An object whose properties have columns of their own."""
 
     members: Mapping[str, "Node"]
@@ -39,7 +39,7 @@ class Fields:
 
 
 @dataclass(frozen=True)
-class Items:
+class ArrayNode:
     """An array whose items are the rows of a child table."""
 
     table: TableName
@@ -47,23 +47,23 @@ class Items:
     parses_strings: bool
 
 
-Node = Leaf | Fields | Items
+Node = ColumnNode | ObjectNode | ArrayNode
 
 
 @dataclass
-class Branch:
+class TableColumns:
     """A table of the tree, and the columns that properties fill in it."""
 
     table: TableName
     depth: int
     """How many arrays lie between the record and this table's rows."""
     path: Path
-    columns: dict[str, WantedColumn] = field(default_factory=dict)
+    columns: dict[str, DesiredColumn] = field(default_factory=dict)
 
 
 class _Place(NamedTuple):
     path: Path
-    branch: Branch
+    branch: TableColumns
     references: tuple[str, ...]
     """The `$ref`s that were followed on the way here."""
 
@@ -91,18 +91,18 @@ class TreeBuilder:
         self._settings = settings
         self._infers = infers
         self._nodes = 0
-        self._flattened: list[tuple[Fields, Shape, _Place]] = []
-        self.root = Branch(root, 0, ())
+        self._flattened: list[tuple[ObjectNode, ResolvedSchema, _Place]] = []
+        self.root = TableColumns(root, 0, ())
         self.branches = {root: self.root}
 
-    def build(self, shape: Shape, observed: Observed) -> Fields:
+    def build(self, shape: ResolvedSchema, observed: Observed) -> ObjectNode:
         tree = self._fields(shape, observed, _Place((), self.root, ()))
         # Last, so that no property loses its name to one of these columns.
         for node, declared, place in self._flattened:
             self._add_catch_all_columns(node, declared, place)
         return tree
 
-    def _node(self, declared: Shape | None, observed: Observed, place: _Place) -> Node:
+    def _node(self, declared: ResolvedSchema | None, observed: Observed, place: _Place) -> Node:
         path, branch, references = place
         self._count_node(path)
         shape = declared or observed.shape
@@ -120,33 +120,37 @@ class TreeBuilder:
             child = self._child(branch, inner or [names.ITEM_VALUE], path)
             item = declared and self._resolver.resolve(declared.items)
             inside = place._replace(path=child.path, branch=child)
-            return Items(child.table, self._node(item, observed.inside.get(None, Observed()), inside), bool(declared))
+            return ArrayNode(
+                child.table, self._node(item, observed.inside.get(None, Observed()), inside), bool(declared)
+            )
         has_fields = "object" in types and (declared is None or bool(shape.properties))
         if has_fields and len(inner) <= self._settings.data_flattening_max_level:
             return self._fields(declared, observed, place)
-        wanted = wanted_column(column, path, shape, self._settings)
+        desired = desired_column(column, path, shape, self._settings)
         if pin:
-            wanted = WantedColumn(column, pin, path, is_pinned=True, parses_strings=wanted.parses_strings)
-        return self._leaf(wanted if declared or pin else _inferred(wanted, observed), branch)
+            desired = DesiredColumn(column, pin, path, is_pinned=True, parses_strings=desired.parses_strings)
+        return self._leaf(desired if declared or pin else _inferred(desired, observed), branch)
 
-    def _fields(self, declared: Shape | None, observed: Observed, place: _Place) -> Fields:
+    def _fields(self, declared: ResolvedSchema | None, observed: Observed, place: _Place) -> ObjectNode:
         properties = declared.properties if declared else {}
-        shapes: dict[str, Shape | None] = {name: self._resolver.resolve(part) for name, part in properties.items()}
+        shapes: dict[str, ResolvedSchema | None] = {
+            name: self._resolver.resolve(part) for name, part in properties.items()
+        }
         if self._infers:
             shapes |= {name: None for name in observed.inside if name is not None and name not in shapes}
         members = {
             name: self._node(shape, observed.inside.get(name, Observed()), place._replace(path=(*place.path, name)))
             for name, shape in shapes.items()
         }
-        node = Fields(members, parses_strings=declared is not None and declared.value_types == {"object"})
-        self._flattened.append((node, declared or Shape(), place))
+        node = ObjectNode(members, parses_strings=declared is not None and declared.value_types == {"object"})
+        self._flattened.append((node, declared or ResolvedSchema(), place))
         return node
 
-    def _add_catch_all_columns(self, node: Fields, declared: Shape, place: _Place) -> None:
+    def _add_catch_all_columns(self, node: ObjectNode, declared: ResolvedSchema, place: _Place) -> None:
         def add(name: str, *, is_optional: bool) -> str:
             while name in place.branch.columns:
                 name = names.checked(name + "_")
-            place.branch.columns[name] = WantedColumn(name, sql_types.VARIANT, is_optional=is_optional)
+            place.branch.columns[name] = DesiredColumn(name, sql_types.VARIANT, is_optional=is_optional)
             return name
 
         inner = path_in_row(place.path)
@@ -156,7 +160,7 @@ class TreeBuilder:
         if declared.is_open and not self._infers:
             node.other_properties = node.other_values if inner else add(names.EXTRA, is_optional=True)
 
-    def _child(self, parent: Branch, inner: list[str], path: Path) -> Branch:
+    def _child(self, parent: TableColumns, inner: list[str], path: Path) -> TableColumns:
         table = parent.table._replace(table=names.child_table_name(parent.table.table, inner))
         if other := self.branches.get(table):
             first, second = describe(other.path[:-1]), describe(path)
@@ -164,24 +168,24 @@ class TreeBuilder:
                 f"the arrays {first!r} and {second!r} would share the table {table.table!r}. "
                 "Set child_tables to false for it"
             )
-        self.branches[table] = Branch(table, parent.depth + 1, (*path, None))
+        self.branches[table] = TableColumns(table, parent.depth + 1, (*path, None))
         return self.branches[table]
 
-    def _leaf(self, wanted: WantedColumn, branch: Branch) -> Leaf:
-        other = branch.columns.get(wanted.name)
+    def _leaf(self, desired: DesiredColumn, branch: TableColumns) -> ColumnNode:
+        other = branch.columns.get(desired.name)
         if other:
-            is_one_name = len({names.SEPARATOR.join(path_in_row(each.path)) for each in (wanted, other)}) == 1
+            is_one_name = len({names.SEPARATOR.join(path_in_row(each.path)) for each in (desired, other)}) == 1
             if not (is_one_name and self._infers):
                 advice = "Lower data_flattening_max_level" if is_one_name else "Deselect one of them in the tap"
                 raise InputError(
-                    f"the properties {describe(other.path)!r} and {describe(wanted.path)!r} would share the column "
-                    f"{wanted.name!r}. {advice}"
+                    f"the properties {describe(other.path)!r} and {describe(desired.path)!r} would share the column "
+                    f"{desired.name!r}. {advice}"
                 )
-        if other is None or other.is_optional or (other.is_inferred and not wanted.is_inferred):
-            branch.columns[wanted.name] = wanted
-        return Leaf(wanted.name)
+        if other is None or other.is_optional or (other.is_inferred and not desired.is_inferred):
+            branch.columns[desired.name] = desired
+        return ColumnNode(desired.name)
 
-    def _pin(self, branch: Branch, column: str) -> sql_types.SqlType | None:
+    def _pin(self, branch: TableColumns, column: str) -> sql_types.SqlType | None:
         spelled = (pin_name(self.root.table, branch.table, each) for each in names.spellings(column))
         pins = map(self._settings.column_types.get, spelled)
         return next(filter(None, pins), None)
@@ -194,7 +198,7 @@ class TreeBuilder:
             raise InputError(f"it goes past the limit of {MAX_COLUMNS:,} columns a stream")
 
 
-def _inferred(wanted: WantedColumn, observed: Observed) -> WantedColumn:
+def _inferred(desired: DesiredColumn, observed: Observed) -> DesiredColumn:
     kinds = observed.kinds - {"null"}
     if kinds == {"string"}:
         # JSON has no type for these, so a string may well be meant for a column that has one.
@@ -203,6 +207,6 @@ def _inferred(wanted: WantedColumn, observed: Observed) -> WantedColumn:
         # The column that other loaders make for a mix of scalars holds only some of them.
         is_number = kinds <= {"integer", "number", "decimal"}
         also_fits = (
-            wanted.also_fits if wanted.type.kind is not Kind.VARCHAR else frozenset({Kind.FLOAT} if is_number else ())
+            desired.also_fits if desired.type.kind is not Kind.VARCHAR else frozenset({Kind.FLOAT} if is_number else ())
         )
-    return replace(wanted, also_fits=also_fits, is_inferred=True, is_optional=not kinds, parses_strings=False)
+    return replace(desired, also_fits=also_fits, is_inferred=True, is_optional=not kinds, parses_strings=False)

@@ -2,8 +2,8 @@
 
 from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
-from target_snowflake.schema.shapes import DECIMAL_FORMATS, NUMBERS, Shape
-from target_snowflake.schema.tables import Path, Table, WantedColumn
+from target_snowflake.schema.resolver import DECIMAL_FORMATS, NUMBERS, ResolvedSchema
+from target_snowflake.schema.tables import DesiredColumn, Path, Table
 from target_snowflake.sql_types import (
     CLOCKED,
     DEFAULT_TEXT_LENGTH,
@@ -33,10 +33,10 @@ _BY_FORMAT = {
 _FORMAT_LENGTHS = {"email": 254, "uri": 2083, "hostname": 253, "ipv4": 15, "ipv6": 45, "uuid": 36}
 
 
-def wanted_column(name: str, path: Path, shape: Shape, settings: StreamSettings) -> WantedColumn:
+def desired_column(name: str, path: Path, shape: ResolvedSchema, settings: StreamSettings) -> DesiredColumn:
     chosen = _column_type(shape)
     format_lengths = [_FORMAT_LENGTHS[each] for each in shape.formats & _FORMAT_LENGTHS.keys()]
-    return WantedColumn(
+    return DesiredColumn(
         name=name,
         type=chosen._replace(kind=settings.timestamp_type) if chosen.kind in TIMESTAMPS else chosen,
         path=path,
@@ -62,7 +62,7 @@ def in_format_of(table: Table, native: SqlType) -> SqlType:
     return sql_types.BINARY if native.kind is Kind.BINARY else native
 
 
-def _column_type(shape: Shape) -> SqlType:
+def _column_type(shape: ResolvedSchema) -> SqlType:
     types = shape.value_types
     if types & {"object", "array"}:
         return sql_types.VARIANT
@@ -79,11 +79,11 @@ def _column_type(shape: Shape) -> SqlType:
     return sql_types.BOOLEAN if types == {"boolean"} else sql_types.TEXT
 
 
-def _by_format(shape: Shape) -> SqlType | None:
+def _by_format(shape: ResolvedSchema) -> SqlType | None:
     return next((chosen for name, chosen in _BY_FORMAT.items() if name in shape.formats), None)
 
 
-def _exact_number(shape: Shape) -> SqlType | None:
+def _exact_number(shape: ResolvedSchema) -> SqlType | None:
     if shape.scale is None:
         return None
     if shape.precision is not None:
@@ -95,7 +95,7 @@ def _exact_number(shape: Shape) -> SqlType | None:
     return SqlType(Kind.NUMBER, MAX_DIGITS, shape.scale) if fits else None
 
 
-def _kinds_of_other_loaders(shape: Shape) -> frozenset[Kind]:
+def _kinds_of_other_loaders(shape: ResolvedSchema) -> frozenset[Kind]:
     """What pipelinewise-target-snowflake, FastSync or Meltano's target makes. Text and VARIANT fit anyway."""
     types = shape.value_types
     if shape.types is not None and not types:

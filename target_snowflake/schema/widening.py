@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from target_snowflake import sql_types
-from target_snowflake.schema.tables import Column, Extent, Table, WantedColumn
+from target_snowflake.schema.tables import Column, DesiredColumn, Extent, Table
 from target_snowflake.schema.types import ROOMY_SCALES, in_format_of
 from target_snowflake.sql_types import MAX_DIGITS, NUMERIC, TEMPORAL, TIMESTAMPS, Kind, SqlType
 
@@ -11,13 +11,13 @@ from target_snowflake.sql_types import MAX_DIGITS, NUMERIC, TEMPORAL, TIMESTAMPS
 _ICEBERG_LONG = SqlType(Kind.NUMBER, 19)
 
 
-def possible_types(table: Table, wanted: WantedColumn, *, is_key: bool) -> tuple[SqlType, ...]:
+def possible_types(table: Table, desired: DesiredColumn, *, is_key: bool) -> tuple[SqlType, ...]:
     """The types that hold the new values, narrowest first. The column takes the first that holds its stored values."""
-    have = table.columns[wanted.name].type
-    is_plain_integer = wanted.type == sql_types.INTEGER and wanted.extent == Extent() and not wanted.is_pinned
+    have = table.columns[desired.name].type
+    is_plain_integer = desired.type == sql_types.INTEGER and desired.extent == Extent() and not desired.is_pinned
     if table.is_iceberg and have == _ICEBERG_LONG and is_plain_integer:
         return (have,)
-    types = [wanted.type] if wanted.is_pinned else _widenings(have, wanted, is_key=is_key)
+    types = [desired.type] if desired.is_pinned else _widenings(have, desired, is_key=is_key)
     return tuple(dict.fromkeys(each if each == have else in_format_of(table, each) for each in types))
 
 
@@ -45,17 +45,17 @@ def keys_would_match(old: Column, new: SqlType, *, is_pinned: bool) -> bool:
     return is_pinned and (old.type.kind is Kind.VARCHAR or (is_integer and new.kind is Kind.VARCHAR))
 
 
-def _widenings(have: SqlType, wanted: WantedColumn, *, is_key: bool) -> list[SqlType]:
-    want = wanted.type
+def _widenings(have: SqlType, desired: DesiredColumn, *, is_key: bool) -> list[SqlType]:
+    want = desired.type
     if have.kind is Kind.OTHER:
-        return [have if wanted.is_optional else want]
+        return [have if desired.is_optional else want]
     if have.kind is Kind.VARCHAR:
-        return [have if have.size >= max(wanted.text_length, wanted.extent.characters) else sql_types.TEXT]
-    if have.kind is Kind.NUMBER and (want.kind in NUMERIC or have.kind in wanted.also_fits):
-        return _numeric_widenings(have, wanted, is_key=is_key)
+        return [have if have.size >= max(desired.text_length, desired.extent.characters) else sql_types.TEXT]
+    if have.kind is Kind.NUMBER and (want.kind in NUMERIC or have.kind in desired.also_fits):
+        return _numeric_widenings(have, desired, is_key=is_key)
     if have.kind is Kind.FLOAT and want.kind is Kind.NUMBER:
-        return [*_holding([want], wanted.extent), have] if wanted.replaces_float and not is_key else [have]
-    if have.kind in (Kind.VARIANT, want.kind) or have.kind in wanted.also_fits or wanted.is_optional:
+        return [*_holding([want], desired.extent), have] if desired.replaces_float and not is_key else [have]
+    if have.kind in (Kind.VARIANT, want.kind) or have.kind in desired.also_fits or desired.is_optional:
         return [have]
     if have.kind in TIMESTAMPS and want.kind in TIMESTAMPS | {Kind.DATE}:
         return [have]
@@ -64,9 +64,9 @@ def _widenings(have: SqlType, wanted: WantedColumn, *, is_key: bool) -> list[Sql
     return [sql_types.VARIANT if have.kind in sql_types.SEMI_STRUCTURED else sql_types.TEXT]
 
 
-def _numeric_widenings(have: SqlType, wanted: WantedColumn, *, is_key: bool) -> list[SqlType]:
-    want, extent = wanted.type, wanted.extent
-    wants_float = want.kind is Kind.FLOAT and not wanted.is_optional
+def _numeric_widenings(have: SqlType, desired: DesiredColumn, *, is_key: bool) -> list[SqlType]:
+    want, extent = desired.type, desired.extent
+    wants_float = want.kind is Kind.FLOAT and not desired.is_optional
     declared_scale = want.scale if want.kind is Kind.NUMBER else 0
     scale = max(have.scale, declared_scale)
     # A column with decimals is exact where FLOAT is not, so it stays until a value no longer fits.
@@ -77,7 +77,7 @@ def _numeric_widenings(have: SqlType, wanted: WantedColumn, *, is_key: bool) -> 
         scales = [*(roomy for roomy in ROOMY_SCALES if roomy >= least), least]
         numbers = [SqlType(Kind.NUMBER, MAX_DIGITS, each) for each in scales if each < MAX_DIGITS]
     else:
-        whole = max(have.size - have.scale, _declared_whole_digits(wanted), extent.whole_digits)
+        whole = max(have.size - have.scale, _declared_whole_digits(desired), extent.whole_digits)
         is_outgrown = extent.whole_digits > have.size - have.scale
         numbers = [SqlType(Kind.NUMBER, MAX_DIGITS if is_outgrown else min(MAX_DIGITS, whole + scale), scale)]
     numbers = _holding(numbers, extent)
@@ -88,11 +88,11 @@ def _numeric_widenings(have: SqlType, wanted: WantedColumn, *, is_key: bool) -> 
     return [*floats, *numbers, sql_types.TEXT] if wants_float and not is_key else [*numbers, *floats, sql_types.TEXT]
 
 
-def _declared_whole_digits(wanted: WantedColumn) -> int:
-    if wanted.type.kind is not Kind.NUMBER:
+def _declared_whole_digits(desired: DesiredColumn) -> int:
+    if desired.type.kind is not Kind.NUMBER:
         return 0
-    room = wanted.type.size - wanted.type.scale
-    return room if wanted.whole_digits is None else min(room, wanted.whole_digits)
+    room = desired.type.size - desired.type.scale
+    return room if desired.whole_digits is None else min(room, desired.whole_digits)
 
 
 def _holding(numbers: Iterable[SqlType], extent: Extent) -> list[SqlType]:

@@ -156,7 +156,7 @@ def explain(fault: DriverFault, step: Step, secrets: Iterable[Secret]) -> Wareho
     text = _describe_bad_data(fault) if _may_quote_data(fault) else _without_secrets(fault.message, secrets)
     text = " ".join(text.split()).rstrip(".")
     if fault.code is None:
-        is_transient, advice = _judge_failure(fault, step)
+        is_transient, advice = _validator_failure(fault, step)
         return WarehouseError(
             f"Snowflake driver error: {text[:_MAX_LENGTH]}. {advice}".rstrip(), transient=is_transient
         )
@@ -178,7 +178,7 @@ def _network_cause(error: BaseException) -> str:
     return f": {cause}" if cause and str(cause) not in str(error) else ""
 
 
-def _judge_failure(fault: DriverFault, step: Step) -> tuple[bool, str]:
+def _validator_failure(fault: DriverFault, step: Step) -> tuple[bool, str]:
     """Whether an error that Snowflake did not send is transient, and what to advise."""
     if _BAD_CERTIFICATE.search(fault.message):
         return False, _TRUST_THE_AUTHORITY

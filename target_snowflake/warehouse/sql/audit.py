@@ -6,7 +6,7 @@ from datetime import datetime
 from target_snowflake import sql_types
 from target_snowflake.identifiers import TableName, literal
 from target_snowflake.schema import names
-from target_snowflake.schema.tables import WantedColumn, WantedTable
+from target_snowflake.schema.tables import DesiredColumn, DesiredTable
 from target_snowflake.warehouse.sql.text import column_list, lines
 
 Value = str | int | datetime | None
@@ -32,9 +32,9 @@ _COLUMNS = {
 }
 
 
-def loads_table(schema: str) -> WantedTable:
-    columns = {name: WantedColumn(name, column_type) for name, column_type in _COLUMNS.items()}
-    return WantedTable(TableName(schema, names.LOADS_TABLE), columns)
+def loads_table(schema: str) -> DesiredTable:
+    columns = {name: DesiredColumn(name, column_type) for name, column_type in _COLUMNS.items()}
+    return DesiredTable(TableName(schema, names.LOADS_TABLE), columns)
 
 
 def record_loads(schema: str, shared: Mapping[str, Value], rows: Sequence[Mapping[str, Value]]) -> str:

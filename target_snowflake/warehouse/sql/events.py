@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.identifiers import TableName, quote
-from target_snowflake.rows.facts import Facts
-from target_snowflake.schema import layout, names
-from target_snowflake.schema.layout import Layout, Part
+from target_snowflake.schema import load_spec, names
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.warehouse.sql.text import column_list, lines, subquery, work_column
 
-ARRIVAL = quote(layout.ARRIVAL.name)
-DELETES = quote(layout.DELETES.name)
-ABSENT = quote(layout.ABSENT.name)
+ARRIVAL = quote(load_spec.ARRIVAL.name)
+DELETES = quote(load_spec.DELETES.name)
+ABSENT = quote(load_spec.ABSENT.name)
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Group:
 
 @dataclass(frozen=True)
 class Events:
-    layout: Layout
-    facts: Facts
+    spec: LoadSpec
+    stats: BatchStats
     work_tables: Mapping[TableName, TableName]
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
         members: dict[int, list[tuple[int, str | TableName]]] = {}
-        for position, (slot, number) in enumerate(zip(self.layout.slots, self.facts.absence, strict=False), 1):
+        for position, (slot, number) in enumerate(zip(self.spec.slots, self.stats.absence, strict=False), 1):
             if number:
                 members.setdefault(number, []).append((position, slot))
         return tuple(
@@ -53,22 +53,22 @@ class Events:
 
     @property
     def by_key(self) -> str:
-        return f"PARTITION BY {column_list(self.layout.root.keys, 'e')}"
+        return f"PARTITION BY {column_list(self.spec.root.keys, 'e')}"
 
     @property
     def parent_keys(self) -> tuple[str, ...]:
         """What child tables call the root's keys."""
-        return tuple(map(names.source_key, self.layout.root.keys))
+        return tuple(map(names.source_key, self.spec.root.keys))
 
-    def work_table(self, part: Part) -> str:
+    def work_table(self, part: TableSpec) -> str:
         return self.work_tables[part.table].sql
 
-    def group_of(self, child: Part) -> Group | None:
+    def group_of(self, child: TableSpec) -> Group | None:
         return next((group for group in self.groups if child.table in group.children), None)
 
     def source(self, groups: Sequence[Group]) -> str:
         """The root's events, with the flags of these groups. Select from it as `e`."""
-        work = self.work_table(self.layout.root)
+        work = self.work_table(self.spec.root)
         if not groups:
             return work
         tests = {group: f"e.{ABSENT} IS NULL OR SUBSTR(e.{ABSENT}, {group.position}, 1) = '0'" for group in groups}
@@ -77,10 +77,10 @@ class Events:
 
     def key_bounds(self, alias: str, columns: tuple[str, ...]) -> str:
         """Conditions that let Snowflake skip partitions. `columns` starts with the root's keys, under any names."""
-        ranges = self.facts.key_ranges
+        ranges = self.stats.key_ranges
         return "".join(
             f" AND {alias}.{quote(column)} BETWEEN {_number(bounds.lowest)} AND {_number(bounds.highest)}"
-            for key, column in zip(self.layout.root.keys, columns, strict=False)
+            for key, column in zip(self.spec.root.keys, columns, strict=False)
             if (bounds := ranges.get(key))
         )
 

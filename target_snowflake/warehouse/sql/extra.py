@@ -2,7 +2,7 @@
 
 from target_snowflake.identifiers import quote
 from target_snowflake.schema import names
-from target_snowflake.schema.outline import Method
+from target_snowflake.schema.desired import Method
 from target_snowflake.warehouse.sql.events import ABSENT, ARRIVAL, Events
 from target_snowflake.warehouse.sql.text import all_equal, column_list, lines, subquery, work_column
 
@@ -11,9 +11,9 @@ _SINCE = work_column("SINCE")
 
 def complete_extra_properties(events: Events) -> str:
     """Give each partial event the latest value of every property since its key's last whole event, or stored row."""
-    layout, root = events.layout, events.layout.root
-    work, extra, keys = events.work_table(root), quote(layout.extra_column or ""), root.keys
-    is_history = layout.method is Method.HISTORY
+    spec, root = events.spec, events.spec.root
+    work, extra, keys = events.work_table(root), quote(spec.extra_column or ""), root.keys
+    is_history = spec.method is Method.HISTORY
     so_far = f"OVER ({events.by_key} ORDER BY e.{ARRIVAL} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
     # An upsert uses only the last event that has any.
     is_last = f"e.{ARRIVAL} = MAX(IFF(e.{extra} IS NULL, 0, e.{ARRIVAL})) OVER ({events.by_key})"

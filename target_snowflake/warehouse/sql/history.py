@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from target_snowflake.identifiers import quote
 from target_snowflake.schema import names
-from target_snowflake.schema.layout import Part
+from target_snowflake.schema.load_spec import TableSpec
 from target_snowflake.warehouse.sql.events import ARRIVAL, DELETES, Events, Group, filled_in
 from target_snowflake.warehouse.sql.text import all_equal, assignments, column_list, lines, subquery, work_column
 
@@ -24,7 +24,7 @@ _NOT_COMPARED = frozenset(
 
 
 def record_versions(events: Events) -> str:
-    root = events.layout.root
+    root = events.spec.root
     groups = [group for group in events.groups if group.columns]
     flags = "".join(f", e.{group.flag}" for group in groups)
     arrived = (
@@ -33,9 +33,9 @@ def record_versions(events: Events) -> str:
     return _merge(events, root, arrived, groups)
 
 
-def record_child_versions(events: Events, child: Part) -> str:
+def record_child_versions(events: Events, child: TableSpec) -> str:
     """A child row is a key of its own. A parent that carries its array without that place in it is its delete."""
-    root, work, group = events.layout.root, events.work_table(child), events.group_of(child)
+    root, work, group = events.spec.root, events.work_table(child), events.group_of(child)
     places = lines(
         f"SELECT {column_list(child.keys)} FROM {work}",
         "UNION",
@@ -55,8 +55,8 @@ def record_child_versions(events: Events, child: Part) -> str:
     return _merge(events, child, arrived, [])
 
 
-def _merge(events: Events, part: Part, arrived: str, groups: Sequence[Group]) -> str:
-    root = events.layout.root
+def _merge(events: Events, part: TableSpec, arrived: str, groups: Sequence[Group]) -> str:
+    root = events.spec.root
     bounds = events.key_bounds("t", part.keys)
     same_key = all_equal("t", part.keys[: len(root.keys)], "w", root.keys)
     current = lines(
@@ -86,7 +86,7 @@ def _merge(events: Events, part: Part, arrived: str, groups: Sequence[Group]) ->
     )
 
 
-def _changes(part: Part, events: str, by_key: str) -> str:
+def _changes(part: TableSpec, events: str, by_key: str) -> str:
     in_order = f"OVER ({by_key} ORDER BY e.{ARRIVAL})"
     selected = ["e.*"]
     if names.TABLE_VERSION in part.names:
@@ -101,7 +101,7 @@ def _changes(part: Part, events: str, by_key: str) -> str:
     )
 
 
-def _periods(part: Part, changes: str, by_key: str) -> str:
+def _periods(part: TableSpec, changes: str, by_key: str) -> str:
     """Each change is valid until the next, and has the table version of the last event before that."""
     in_order = f"OVER ({by_key} ORDER BY e.{ARRIVAL})"
     is_last = f"LEAD(e.{ARRIVAL}) {in_order} IS NULL"

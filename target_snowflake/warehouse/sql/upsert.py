@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from target_snowflake.identifiers import quote
-from target_snowflake.schema.layout import Part
+from target_snowflake.schema.load_spec import TableSpec
 from target_snowflake.warehouse.sql.events import ARRIVAL, DELETES, Events, Group, filled_in
 from target_snowflake.warehouse.sql.text import all_equal, assignments, column_list, lines, subquery, work_column
 
@@ -21,16 +21,16 @@ def upsert(events: Events) -> list[str]:
     policy hides it from the loader. So there is a clause for each combination of groups, and a further MERGE for the
     groups that would make too many.
     """
-    root = events.layout.root
+    root = events.spec.root
     groups = [group for group in events.groups if group.columns]
     clause_bytes = len(assignments(root.names).encode())
     per_merge = max(1, min(_MAX_GROUPS_PER_MERGE, (_CLAUSES_BYTES // clause_bytes).bit_length() - 1))
     first, *further = [groups[start : start + per_merge] for start in range(0, len(groups) or 1, per_merge)]
     sometimes_absent = {name for group in groups for name in group.columns}
     values = [name for name in root.names if name not in root.keys]
-    removes = events.layout.hard_delete and events.facts.has_deletes
+    removes = events.spec.hard_delete and events.stats.has_deletes
     # A key that was deleted and has come back starts a new row, which is NULL outside the schema too.
-    restarts = bool(root.others) and events.facts.has_deletes and not events.facts.has_distinct_keys
+    restarts = bool(root.others) and events.stats.has_deletes and not events.stats.has_distinct_keys
     return [
         lines(
             _merge_into(events, root.names, groups, restarts=restarts),
@@ -45,8 +45,8 @@ def upsert(events: Events) -> list[str]:
     ]
 
 
-def replace_children(events: Events, child: Part, *, has_rows: bool) -> list[str]:
-    root, group = events.layout.root, events.group_of(child)
+def replace_children(events: Events, child: TableSpec, *, has_rows: bool) -> list[str]:
+    root, group = events.spec.root, events.group_of(child)
     latest = lines(
         f"SELECT {column_list(root.keys, 'e')}, e.{ARRIVAL}",
         f"FROM {events.source([group] if group else [])} AS e",
@@ -68,9 +68,9 @@ def replace_children(events: Events, child: Part, *, has_rows: bool) -> list[str
 
 
 def _merge_into(events: Events, columns: Sequence[str], groups: Sequence[Group], *, restarts: bool = False) -> str:
-    root = events.layout.root
+    root = events.spec.root
     source = events.source(groups)
-    if not events.facts.has_distinct_keys:
+    if not events.stats.has_distinct_keys:
         source = subquery(_folded(events, columns, groups, restarts=restarts))
     return lines(
         f"MERGE INTO {root.table.sql} AS t",

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from target_snowflake.singer import batch_files
+from target_snowflake.sources import batch_files
 from tests.support.tap import OBJECT, TEXT, TIMESTAMP, activate_version, as_input, nullable, record, schema, state
 
 SCHEMA = schema({"name": TEXT, "price": nullable("number", multipleOf=0.01), "seen": TIMESTAMP, "extra": OBJECT})

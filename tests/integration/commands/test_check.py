@@ -9,7 +9,7 @@ from target_snowflake import __version__
 from target_snowflake.config import parse
 from target_snowflake.errors import WarehouseError
 from target_snowflake.local.session import LocalSession
-from target_snowflake.stages.bucket import Bucket
+from target_snowflake.transport.bucket import Bucket
 from tests.support.accounts import Account, new_master_key, set_up_loopback
 from tests.support.commands import invoke, operate
 from tests.support.faults import Fault

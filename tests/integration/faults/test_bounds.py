@@ -5,7 +5,7 @@ import pytest
 from target_snowflake.config import parse
 from target_snowflake.pipeline import batches, intake
 from target_snowflake.pipeline.run import Run
-from target_snowflake.singer.chunks import Chunk, Origin
+from target_snowflake.sources.chunks import Chunk, Origin
 from tests.endurance import limits
 from tests.support import tap
 from tests.support.faults import Fault

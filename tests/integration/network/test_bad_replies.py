@@ -2,7 +2,7 @@
 
 import pytest
 
-from target_snowflake.stages import internal
+from target_snowflake.transport import internal
 from target_snowflake.warehouse.driver_versions import ATTEMPTS
 from tests.support.accounts import Account, set_up_loopback
 from tests.support.faults import Fault

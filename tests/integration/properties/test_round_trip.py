@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from target_snowflake.rows.converters.moments import Timestamps
+from target_snowflake.convert.converters.moments import Timestamps
 from tests.support import tap
 from tests.support.properties import examples, until_it_fails
 from tests.support.tap import exact_json, nullable

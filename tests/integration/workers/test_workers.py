@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from target_snowflake.pipeline.workers import cores
-from target_snowflake.singer.chunks import CHUNK_BYTES
+from target_snowflake.sources.chunks import CHUNK_BYTES
 from tests.support.tap import INTEGER, TEXT, activate_version, record, schema, state
 
 pytestmark = pytest.mark.skipif(cores() < 2, reason="one core gets no workers")

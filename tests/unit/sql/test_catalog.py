@@ -5,9 +5,9 @@ import json
 import pytest
 
 from target_snowflake.errors import ConfigError, WarehouseError
-from target_snowflake.files.named import choose_format
-from target_snowflake.files.parquet import Parquet
 from target_snowflake.identifiers import TableName
+from target_snowflake.transport.named_format import choose_format
+from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.catalog import Catalog, find_file_format
 
 REPLIES = {

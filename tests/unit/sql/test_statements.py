@@ -8,18 +8,18 @@ from pathlib import Path, PurePosixPath
 import pytest
 
 from target_snowflake import sql_types
-from target_snowflake.files.csv import Csv
-from target_snowflake.files.parquet import Parquet
+from target_snowflake.convert.batch_stats import BatchStats, KeyRange
 from target_snowflake.identifiers import TableName
-from target_snowflake.rows.facts import Facts, KeyRange
 from target_snowflake.schema import changes, names
-from target_snowflake.schema.layout import Layout, Part
-from target_snowflake.schema.outline import Method
+from target_snowflake.schema.desired import Method
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.schema.tables import UTC_COMMENT, Column, Table
 from target_snowflake.schema.types import in_iceberg
 from target_snowflake.sql_types import INTEGER, TEXT, TIMESTAMP, parse_type
+from target_snowflake.transport.copy import StagedFiles, copy_into
+from target_snowflake.transport.csv import Csv
+from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.sql import ddl, history, sessions, show, stages, tables, transactions, upsert
-from target_snowflake.warehouse.sql.copy import StagedFiles, copy_into
 from target_snowflake.warehouse.sql.events import Events
 from tests.support.snapshots import GRAMMAR_GAPS, assert_sql_snapshot, grammar_faults
 
@@ -38,15 +38,15 @@ ASCENDING = {KEY.name: KeyRange(1, 9, is_ascending=True)}
 REPEATING = {KEY.name: KeyRange(Decimal("-1e2"), Decimal("9.5"), is_ascending=False)}
 
 
-def layout_of(*columns, method=Method.UPSERT, has_child=False, others=(), **rules):
+def spec_of(*columns, method=Method.UPSERT, has_child=False, others=(), **rules):
     periods = (VALID_FROM,) if method is Method.HISTORY else ()
-    root = Part(TABLE, (KEY, *columns, *periods), (KEY.name,), others)
-    child = Part(CHILD, (*LINKS, Column(names.ITEM_VALUE, TEXT), *periods), tuple(link.name for link in LINKS))
-    return Layout((root, child) if has_child else (root,), method, **rules)
+    root = TableSpec(TABLE, (KEY, *columns, *periods), (KEY.name,), others)
+    child = TableSpec(CHILD, (*LINKS, Column(names.ITEM_VALUE, TEXT), *periods), tuple(link.name for link in LINKS))
+    return LoadSpec((root, child) if has_child else (root,), method, **rules)
 
 
-def events_of(layout, **facts):
-    return Events(layout, Facts(**facts), WORK)
+def events_of(spec, **stats):
+    return Events(spec, BatchStats(**stats), WORK)
 
 
 def catalog():
@@ -63,7 +63,7 @@ def schemas_and_grants():
 
 
 def own_tables():
-    yield ddl.create_work_table(WORK[TABLE], layout_of(NOTE).file_columns(layout_of(NOTE).root))
+    yield ddl.create_work_table(WORK[TABLE], spec_of(NOTE).file_columns(spec_of(NOTE).root))
     yield ddl.create_side_table(TABLE._replace(table="_SDC_NEXT_1"), [KEY, NOTE])
     yield ddl.drop_table(TABLE._replace(table="_SDC_NEXT_1"))
 
@@ -129,41 +129,41 @@ def copies():
 
 
 def upserts():
-    yield from upsert.upsert(events_of(layout_of(NOTE, PRICE), key_ranges=ASCENDING))
-    yield from upsert.upsert(events_of(layout_of(NOTE, PRICE), key_ranges=REPEATING))
-    yield from upsert.upsert(events_of(layout_of()))
+    yield from upsert.upsert(events_of(spec_of(NOTE, PRICE), key_ranges=ASCENDING))
+    yield from upsert.upsert(events_of(spec_of(NOTE, PRICE), key_ranges=REPEATING))
+    yield from upsert.upsert(events_of(spec_of()))
 
 
 def hard_deletes():
-    yield from upsert.upsert(events_of(layout_of(NOTE, FLAG, hard_delete=True), has_deletes=True))
-    yield from upsert.upsert(events_of(layout_of(FLAG, hard_delete=True, others=("OLD",)), has_deletes=True))
+    yield from upsert.upsert(events_of(spec_of(NOTE, FLAG, hard_delete=True), has_deletes=True))
+    yield from upsert.upsert(events_of(spec_of(FLAG, hard_delete=True, others=("OLD",)), has_deletes=True))
     for flag in (FLAG, FLAG._replace(type=TIMESTAMP)):
-        yield from (sql for _, sql in tables.delete_flagged(layout_of(flag, has_child=flag is FLAG)))
+        yield from (sql for _, sql in tables.delete_flagged(spec_of(flag, has_child=flag is FLAG)))
 
 
 def partial_records():
-    layout = layout_of(NOTE, PRICE, FLAG, is_partial=True)
-    return upsert.upsert(events_of(layout, has_deletes=True, absence=(0, 1, 2, 0)))
+    spec = spec_of(NOTE, PRICE, FLAG, is_partial=True)
+    return upsert.upsert(events_of(spec, has_deletes=True, absence=(0, 1, 2, 0)))
 
 
 def many_patterns_of_absence():
-    layout = layout_of(*(Column(name, TEXT) for name in "ABCDEF"), is_partial=True)
-    return upsert.upsert(events_of(layout, absence=tuple(range(7)), key_ranges=ASCENDING))[1:]
+    spec = spec_of(*(Column(name, TEXT) for name in "ABCDEF"), is_partial=True)
+    return upsert.upsert(events_of(spec, absence=tuple(range(7)), key_ranges=ASCENDING))[1:]
 
 
 def child_tables():
-    whole = events_of(layout_of(has_child=True), key_ranges=ASCENDING)
-    yield from upsert.replace_children(whole, whole.layout.children[0], has_rows=True)
-    partial = events_of(layout_of(FLAG, has_child=True, is_partial=True), absence=(0, 0, 1))
-    yield from upsert.replace_children(partial, partial.layout.children[0], has_rows=False)
+    whole = events_of(spec_of(has_child=True), key_ranges=ASCENDING)
+    yield from upsert.replace_children(whole, whole.spec.children[0], has_rows=True)
+    partial = events_of(spec_of(FLAG, has_child=True, is_partial=True), absence=(0, 0, 1))
+    yield from upsert.replace_children(partial, partial.spec.children[0], has_rows=False)
 
 
 def histories():
-    yield history.record_versions(events_of(layout_of(NOTE, PRICE, method=Method.HISTORY), key_ranges=ASCENDING))
-    layout = layout_of(NOTE, VERSION, method=Method.HISTORY, has_child=True, is_partial=True)
-    partial = events_of(layout, absence=(0, 1, 0, 0, 2))
+    yield history.record_versions(events_of(spec_of(NOTE, PRICE, method=Method.HISTORY), key_ranges=ASCENDING))
+    spec = spec_of(NOTE, VERSION, method=Method.HISTORY, has_child=True, is_partial=True)
+    partial = events_of(spec, absence=(0, 1, 0, 0, 2))
     yield history.record_versions(partial)
-    yield history.record_child_versions(partial, layout.children[0])
+    yield history.record_child_versions(partial, spec.children[0])
 
 
 def refreshes():
@@ -171,8 +171,8 @@ def refreshes():
     yield tables.insert_all(TABLE, WORK[TABLE], [KEY.name, NOTE.name], overwrite=True)
     yield tables.delete_all(TABLE)
     for method in Method:
-        layout = layout_of(VERSION, method=method, has_child=True)
-        yield from (sql for _, sql in tables.retire_versions(layout, 17, datetime(2024, 3, 1, 12)))
+        spec = spec_of(VERSION, method=method, has_child=True)
+        yield from (sql for _, sql in tables.retire_versions(spec, 17, datetime(2024, 3, 1, 12)))
 
 
 def transaction_control():

@@ -1,0 +1,169 @@
+"""Bins gather the values that convert alike, from every column and stream of a chunk.
+
+An array operation costs microseconds before it touches a value. Sharing bins keeps that cost the same for one narrow
+table, for a table of 2,000 columns, and for a hundred interleaved streams.
+"""
+
+from bisect import bisect_left
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Raw
+
+from target_snowflake.convert import arrays
+from target_snowflake.convert.arrays import Indices, Mask, Texts
+from target_snowflake.convert.converters import converter_for
+from target_snowflake.convert.converters.base import BadValueError, Problem
+from target_snowflake.convert.json_lines import ABSENT, JsonLines
+from target_snowflake.schema.plan import Conversion
+from target_snowflake.sources import placeholders
+from target_snowflake.sql_types import Kind
+
+
+class TextArray:
+    """Text for columns of one kind."""
+
+    def __init__(self, kind: Kind, texts: Texts = None) -> None:
+        self.kind = kind
+        self.texts = texts
+
+
+ArrayT = TypeVar("ArrayT", bound=TextArray, covariant=True)
+
+
+class ColumnSlice(NamedTuple, Generic[ArrayT]):
+    """One column of one table."""
+
+    cells: ArrayT
+    start: int
+    stop: int
+
+    @property
+    def texts(self) -> Texts:
+        return self.of(self.cells.texts)
+
+    def of(self, texts: Texts) -> Texts:
+        """The same stretch of an array that is as long as the cells."""
+        return texts.slice(self.start, self.stop - self.start)
+
+
+def whole_column(kind: Kind, texts: Texts) -> ColumnSlice[TextArray]:
+    return ColumnSlice(TextArray(kind, texts), 0, len(texts))
+
+
+class ColumnGroup(TextArray):
+    def __init__(self, conversion: Conversion) -> None:
+        super().__init__(conversion.type.kind)
+        self._converter = converter_for(conversion)
+        self._unused: list[tuple[int, Mask]] = []
+        self._added: list[bytes] = []
+        self._size = 0
+        self.originals: Texts = None
+        """The JSON text of each value."""
+        self.absent: Mask = np.zeros(0, np.bool_)
+        self.has_absent = False
+        self.bad: dict[int, BadValueError] = {}
+        self._bad_in_order: list[int] = []
+
+    def add(self, values: JsonLines) -> "ColumnSlice[ColumnGroup]":
+        self._added.append(values.text)
+        self._size += values.size
+        return ColumnSlice(self, self._size - values.size, self._size)
+
+    def leave_unused(self, start: int, unused: Mask) -> None:
+        """Make some of the cells from `start` on NULL, without looking at their values."""
+        self._unused.append((start, unused))
+
+    def convert(self, *, has_placeholders: bool) -> None:
+        texts = self.originals = JsonLines(b"".join(self._added), self._size).to_arrow()
+        self._added = []
+        first = arrays.first_bytes(texts)
+        self.absent = first == ABSENT[0]
+        present = ~self.absent & (first != ord("n"))
+        not_strings = present & (first != ord('"'))
+        if self._unused:
+            unused = np.zeros(self._size, np.bool_)
+            for start, some in self._unused:
+                unused[start : start + len(some)] = some
+            present &= ~unused
+            self.absent &= ~unused
+        self.has_absent = bool(self.absent.any())
+        if self._converter.takes_strings:
+            texts = self._as_strings(texts, present, not_strings)
+            present[list(self.bad)] = False
+        texts = arrays.only_where(texts, present)
+        if has_placeholders and placeholders.MARK.encode() in arrays.content(texts).to_pybytes():
+            texts = self._take_out_placeholders(texts)
+        self.texts, accepted = self._converter.convert(texts) if present.any() else (texts, present)
+        odd = present & ~accepted
+        if odd.any():
+            self.texts = arrays.replaced(self.texts, odd, self._convert_odd(texts.filter(odd), np.flatnonzero(odd)))
+        self._bad_in_order = sorted(self.bad)
+
+    def original(self, index: int) -> Raw:
+        return Raw(self.originals[index].as_py())
+
+    def bad_between(self, start: int, stop: int) -> list[int]:
+        return self._bad_in_order[bisect_left(self._bad_in_order, start) : bisect_left(self._bad_in_order, stop)]
+
+    def _as_strings(self, texts: Texts, present: Mask, others: Mask) -> Texts:
+        """The contents of each string. `others` are the values that are neither a string nor null."""
+        if not others.any():
+            return arrays.string_contents(texts)
+        strings = arrays.string_contents(arrays.only_where(texts, ~others))
+        spelled: list[str | None] = []
+        for index, text in zip(np.flatnonzero(others).tolist(), texts.filter(others).to_pylist(), strict=True):
+            try:
+                spelled.append(self._converter.spell_other(placeholders.with_words(text)) if present[index] else None)
+            except BadValueError as bad:
+                self.bad[index] = bad
+                spelled.append(None)
+        return arrays.replaced(strings, others, pa.array(spelled, pa.string()))
+
+    def _take_out_placeholders(self, texts: Texts) -> Texts:
+        marked = arrays.to_mask(pc.match_substring(texts, placeholders.MARK))
+        originals = []
+        for index, text in zip(np.flatnonzero(marked).tolist(), texts.filter(marked).to_pylist(), strict=True):
+            mended = placeholders.with_replacement_characters(text)
+            if mended != text:
+                self.bad[index] = BadValueError(
+                    "holds half of a surrogate pair, which is no character", Problem.CHANGED
+                )
+            originals.append(placeholders.take_out(mended))
+        return arrays.replaced(texts, marked, pa.array(originals, pa.string()))
+
+    def _convert_odd(self, texts: Texts, indices: Indices) -> Texts:
+        # Odd values repeat, as a zero date does, so each distinct one is read once.
+        distinct = pc.dictionary_encode(texts)
+        spellings: list[str | None] = []
+        problems: dict[int, BadValueError] = {}
+        for number, text in enumerate(distinct.dictionary.to_pylist()):
+            try:
+                spellings.append(self._converter.respell(text))
+            except BadValueError as bad:
+                problems[number] = bad.with_traceback(None)
+                spellings.append(bad.loaded)
+        converted = pa.array(spellings, pa.string())
+        if converted.null_count < len(converted):
+            present = arrays.valid(converted)
+            converted, accepted = self._converter.convert(converted)
+            refused = present & ~accepted
+            refusals = {
+                number: self._converter.refusal(spellings[number] or "") for number in np.flatnonzero(refused).tolist()
+            }
+            if refusals:
+                problems |= refusals
+                loaded = pa.array([each.loaded for each in refusals.values()], pa.string())
+                converted = arrays.replaced(converted, refused, loaded)
+        if problems:
+            numbers = zip(indices.tolist(), distinct.indices.to_pylist(), strict=True)
+            self.bad |= {index: problems[number] for index, number in numbers if number in problems}
+        return converted.take(distinct.indices)
+
+
+class ColumnGroups(dict[Conversion, ColumnGroup]):
+    def __missing__(self, conversion: Conversion) -> ColumnGroup:
+        self[conversion] = ColumnGroup(conversion)
+        return self[conversion]

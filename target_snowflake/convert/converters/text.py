@@ -1,0 +1,100 @@
+"""Text, binary, UUID and VARIANT columns."""
+
+import json
+from uuid import UUID
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from target_snowflake.convert import arrays
+from target_snowflake.convert.arrays import Mask, Texts
+from target_snowflake.convert.converters.base import BadValueError, Converter, Problem
+from target_snowflake.convert.converters.floats import is_exact_in_float, read_decimal
+from target_snowflake.schema.tables import Extent
+from target_snowflake.sources.limits import MAX_NESTING
+from target_snowflake.sources.messages import nesting
+from target_snowflake.sql_types import MAX_TEXT_BYTES, Kind
+
+
+class Text(Converter):
+    takes_strings = True
+
+    def convert(self, texts: Texts) -> tuple[Texts, Mask]:
+        size = arrays.lengths(texts)
+        fits = size <= self.type.size
+        if not fits.all():
+            fits = arrays.to_mask(pc.less_equal(pc.utf8_length(texts), self.type.size)) & (size <= MAX_TEXT_BYTES)
+        return texts, fits
+
+    def refusal(self, respelled: str) -> BadValueError:
+        problem = Problem.TOO_WIDE if len(respelled.encode()) <= MAX_TEXT_BYTES else Problem.DOES_NOT_FIT
+        return BadValueError(f"is too long for {self.type}", problem, needs=Extent(characters=len(respelled)))
+
+    def spell_other(self, json_text: str) -> str:
+        if not self.conversion.has_python_spelling or json_text.lstrip("-").isdigit():
+            return json_text
+        try:
+            return json.dumps(json.loads(json_text, parse_float=_exact_float))
+        except ValueError:
+            raise BadValueError(
+                "has more digits than the floats that its column's stored keys were made from"
+            ) from None
+
+
+def _exact_float(text: str) -> float:
+    if not is_exact_in_float(read_decimal(text)):
+        raise ValueError
+    return float(text)
+
+
+class Binaries(Converter):
+    takes_strings = True
+
+    def convert(self, texts: Texts) -> tuple[Texts, Mask]:
+        return texts, arrays.matching(texts, "(?:[0-9a-fA-F]{2})*") & (arrays.lengths(texts) <= 2 * self.type.size)
+
+    def respell(self, text: str) -> str:
+        return text[2:] if text[:2].lower() in ("0x", "\\x") else text
+
+    def refusal(self, respelled: str) -> BadValueError:
+        return BadValueError(f"is not hexadecimal text that fits {self.type}")
+
+    def spell_other(self, json_text: str) -> str:
+        raise self.refusal(json_text)
+
+
+class Uuids(Converter):
+    takes_strings = True
+
+    def convert(self, texts: Texts) -> tuple[Texts, Mask]:
+        return texts, arrays.matching(texts, "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+    def respell(self, text: str) -> str | None:
+        try:
+            return str(UUID(text)) if text else None
+        except ValueError:
+            raise BadValueError("is not a UUID") from None
+
+
+class Variants(Converter):
+    def convert(self, texts: Texts) -> tuple[Texts, Mask]:
+        if self.conversion.parses_strings:
+            strings = (arrays.first_bytes(texts) == ord('"')) & arrays.valid(texts)
+            if strings.any():
+                parsed = [json_within(each) or each for each in texts.filter(strings).to_pylist()]
+                texts = arrays.replaced(texts, strings, pa.array(parsed, pa.string()))
+        fits = arrays.lengths(texts) <= MAX_TEXT_BYTES
+        if self.type.kind is not Kind.VARIANT:
+            fits &= arrays.first_bytes(texts) == ord("{" if self.type.kind is Kind.OBJECT else "[")
+        return texts, fits
+
+
+def json_within(json_string: str | msgspec.Raw) -> str | None:
+    """The object or array whose JSON text a string holds, on one line."""
+    try:
+        inner = bytes(msgspec.json.decode(msgspec.json.decode(json_string, type=str), type=msgspec.Raw))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    is_shallow = len(inner) <= MAX_NESTING or nesting(inner) <= MAX_NESTING
+    return inner.decode().replace("\n", " ") if inner[:1] in b"{[" and is_shallow else None

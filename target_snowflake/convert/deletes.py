@@ -1,0 +1,34 @@
+"""Which records are deletes."""
+
+from collections.abc import Mapping
+
+from target_snowflake.convert.converters.date_spellings import is_zero_date
+from target_snowflake.convert.json_lines import ABSENT, JsonLines
+from target_snowflake.schema.names import DELETED_AT, LSN_DELETED_PROPERTY
+
+_NULL = b"null"
+_EMPTY = (ABSENT, _NULL, b'""')
+
+
+def delete_flags(markers: Mapping[str, JsonLines], count: int) -> JsonLines:
+    """Each record's first marker that has a value, or null. A record that is no delete thereby clears the flag."""
+    flags = [_without_empty(name, values) for name, values in markers.items()]
+    if len(flags) <= 1:
+        return flags[0] if flags else JsonLines((_NULL + b"\n") * count, count)
+    by_record = zip(*(each.split() for each in flags), strict=True)
+    return JsonLines.joined([next((flag for flag in some if flag != _NULL), _NULL) for some in by_record])
+
+
+def _without_empty(name: str, values: JsonLines) -> JsonLines:
+    if name.upper() != DELETED_AT and name != LSN_DELETED_PROPERTY:
+        return JsonLines.joined([_NULL if _marks_a_live_row(value) else value for value in values.split()])
+    if b'""\n' in values.text:
+        return JsonLines.joined([_NULL if value in _EMPTY else value for value in values.split()])
+    return values._replace(text=values.text.replace(ABSENT + b"\n", _NULL + b"\n"))
+
+
+def _marks_a_live_row(value: bytes) -> bool:
+    """An application's own column is often NOT NULL, and then holds false, 0 or the all-zero date for a live row."""
+    return (
+        value in _EMPTY or value in (b"false", b"0") or (value[:5] == b'"0000' and is_zero_date(value[1:-1].decode()))
+    )

@@ -1,0 +1,54 @@
+"""A run of JSON values as one text, a value a line. Millions of Python objects would not stay in the CPU's cache."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Raw
+
+from target_snowflake.convert import arrays
+from target_snowflake.convert.arrays import ENCODER, Indices, Mask, Texts
+from target_snowflake.sources.chunks import NEWLINE
+
+ABSENT = b" null"
+"""Decodes as null, but no parser hands out text that starts with a space."""
+
+
+class JsonLines(NamedTuple):
+    text: bytes
+    size: int
+    """The number of values."""
+
+    @classmethod
+    def of(cls, values: Sequence[Raw]) -> "JsonLines":
+        return cls(ENCODER.encode_lines(values), len(values))
+
+    @classmethod
+    def joined(cls, values: Sequence[bytes]) -> "JsonLines":
+        return cls(b"\n".join([*values, b""]), len(values))
+
+    @classmethod
+    def sparse(cls, values: Mapping[int, bytes], size: int) -> "JsonLines":
+        """The values at their rows, and the other rows absent."""
+        return cls.joined([values.get(row, ABSENT) for row in range(size)])
+
+    def split(self) -> list[bytes]:
+        return self.text.split(b"\n")[:-1]
+
+    def nulls(self) -> Mask:
+        """No other JSON value ends in that letter."""
+        return np.asarray(np.frombuffer(self.text, np.uint8).take(self._ends() - 1) == ord("l"))
+
+    def absent(self) -> Mask:
+        """No JSON value ends in a space and `null`, so the fifth byte from the end tells."""
+        data, ends = np.frombuffer(self.text, np.uint8), self._ends()
+        return np.asarray((data.take(ends - 1) == ord("l")) & (data.take(ends - len(ABSENT), mode="clip") == ABSENT[0]))
+
+    def to_arrow(self) -> Texts:
+        bounds = np.zeros(self.size + 1, np.int32)
+        np.add(self._ends(), 1, out=bounds[1:], casting="unsafe")
+        return arrays.sliced(arrays.from_bytes(bounds, self.text), 0, -1)
+
+    def _ends(self) -> Indices:
+        (ends,) = (np.frombuffer(self.text, np.uint8) == NEWLINE).nonzero()
+        return np.asarray(ends)

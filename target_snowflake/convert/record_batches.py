@@ -1,0 +1,230 @@
+"""A stream's converted values, arranged as the rows of its files."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from target_snowflake.convert import arrays
+from target_snowflake.convert.arrays import Indices, Mask, Texts
+from target_snowflake.convert.batch_stats import BatchStats, absence_numbers, key_range
+from target_snowflake.convert.column_groups import ColumnSlice, TextArray, whole_column
+from target_snowflake.convert.extraction import Extraction, TableRows
+from target_snowflake.schema import names
+from target_snowflake.schema.desired import Method
+from target_snowflake.schema.load_spec import ABSENT, ARRIVAL, DELETES, Slot, TableSpec
+from target_snowflake.schema.tables import Column
+from target_snowflake.sql_types import Kind
+
+_BOOLEANS = pa.array(["false", "true"])
+
+
+class Constant(NamedTuple):
+    """A column with the same text in every row."""
+
+    kind: Kind
+    text: str | None
+
+
+Source = ColumnSlice[TextArray] | Constant
+
+
+@dataclass(frozen=True)
+class RecordBatch:
+    columns: list[Source]
+    rows: int
+    keep: Mask | None = None
+    """Which of the rows go into the file, if not all."""
+
+
+class Arrival(NamedTuple):
+    """When and where a stream's records arrived."""
+
+    positions: Indices
+    microseconds: int
+    """Since 1970, when their chunk was read."""
+    offsets: Indices
+    """Their lines within the chunk. Added to `microseconds`, these give each record a later time than the last."""
+    load_id: str
+
+
+class BatchBuilder:
+    """Make one only after the bins are converted."""
+
+    def __init__(self, extraction: Extraction, arrival: Arrival) -> None:
+        self._extraction = extraction
+        self._arrival = arrival
+        self._plan = extraction.plan
+        self._spec = extraction.plan.spec
+        self._root = extraction.root
+        self._count = len(arrival.positions)
+
+    @cached_property
+    def stats(self) -> BatchStats:
+        if self._spec.method is Method.APPEND:
+            return BatchStats()
+        root = self._spec.root
+        numeric = [column for column in root.columns if column.name in root.keys and column.type.kind is Kind.NUMBER]
+        return BatchStats(
+            has_deletes=bool(self._extraction.deletes.any()),
+            patches_extra=bool(self._patches_extra.any()),
+            absence=() if self._absent is None else absence_numbers(self._absent),
+            key_ranges={key.name: key_range(self._root.spans[key.name].texts, key.type) for key in numeric},
+        )
+
+    def record_batches(self) -> list[RecordBatch]:
+        keep = self._records_to_keep()
+        root = self._spec.root
+        columns = {column.name: self._root_column(column) for column in self._spec.file_columns(root)}
+        record_batches = [RecordBatch(list(columns.values()), self._count, keep)]
+        if self._spec.deletes_clear_rows and self._extraction.deletes.any():
+            keep = ~self._extraction.deletes & (True if keep is None else keep)
+        return record_batches + [self._child_record_batch(child, columns, keep) for child in self._spec.children]
+
+    def _root_column(self, column: Column) -> Source:
+        kind, arrival = column.type.kind, self._arrival
+        if span := self._root.spans.get(column.name):
+            return span
+        if column is ARRIVAL:
+            return whole_column(kind, _digits(arrival.positions))
+        if column is DELETES:
+            deletes = self._extraction.deletes
+            return (
+                whole_column(kind, _BOOLEANS.take(deletes.view(np.int8))) if deletes.any() else Constant(kind, "false")
+            )
+        if column is ABSENT and self._absent is not None:
+            return whole_column(kind, _patterns(self._absent, ~self._is_whole))
+        return self._generated(column) if column.name in self._plan.desired_schema.generated else Constant(kind, None)
+
+    def _generated(self, column: Column) -> Source:
+        kind, arrival = column.type.kind, self._arrival
+        if column.name == names.BATCHED_AT:
+            return Constant(kind, str(np.datetime64(arrival.microseconds, "us")))
+        if column.name == names.VALID_FROM:
+            return whole_column(kind, _moments(arrival.offsets + arrival.microseconds))
+        if column.name == names.ROW_ID:
+            return whole_column(kind, pc.binary_join_element_wise(arrival.load_id, _digits(arrival.positions), "-"))
+        return Constant(kind, arrival.load_id if column.name == names.LOAD_ID else None)
+
+    def _child_record_batch(self, child: TableSpec, root_columns: dict[str, Source], keep: Mask | None) -> RecordBatch:
+        rows = self._extraction.tables.get(child.table) or TableRows(child.table, np.zeros(0, np.intp))
+        links = {names.source_key(key): key for key in self._spec.root.keys or (names.ROW_ID,)}
+        levels = {names.level_id(level): places for level, places in enumerate(rows.positions)}
+
+        def cells(column: Column) -> Source:
+            if span := rows.spans.get(column.name):
+                return span
+            if column.name in levels:
+                return whole_column(Kind.NUMBER, _digits(levels[column.name]))
+            if column is ARRIVAL:
+                return whole_column(Kind.NUMBER, _digits(self._arrival.positions[rows.records]))
+            if column.name not in links and column.name not in self._plan.desired_schema.generated:
+                return Constant(column.type.kind, None)
+            inherited = root_columns[links.get(column.name, column.name)]
+            if isinstance(inherited, Constant):
+                return inherited
+            return whole_column(inherited.cells.kind, inherited.texts.take(rows.records))
+
+        columns = list(map(cells, self._spec.file_columns(child)))
+        return RecordBatch(columns, len(rows.records), None if keep is None else keep[rows.records])
+
+    @cached_property
+    def _absent(self) -> Mask | None:
+        """For each slot and record, whether the record leaves the slot as it is. None if all records are whole."""
+        plan, spec, deletes = self._plan, self._spec, self._extraction.deletes
+        if spec.method is Method.APPEND:
+            return None
+        cleared = deletes if spec.deletes_clear_rows else np.False_
+        lacking: dict[int, Mask] = {}
+        for number, slot in enumerate(spec.slots if plan.unwritten or self._patches.any() else ()):
+            if slot in plan.unwritten:
+                lacking[number] = np.broadcast_to(~cleared, self._count)
+            elif (absent := self._lacking(slot)) is not None:
+                lacking[number] = absent & self._patches
+        if not (any(each.any() for each in lacking.values()) or self._patches_extra.any()):
+            return None
+        absent = np.zeros((len(spec.slots), self._count), np.bool_)
+        for number, each in lacking.items():
+            absent[number] = each
+        return absent
+
+    @cached_property
+    def _patches(self) -> Mask:
+        """Which records keep the stored values of the properties that they leave out."""
+        deletes = self._extraction.deletes
+        if self._spec.deletes_clear_rows:
+            return ~deletes if self._plan.desired_schema.is_partial else np.zeros(self._count, np.bool_)
+        return np.ones(self._count, np.bool_) if self._plan.desired_schema.is_partial else deletes
+
+    @cached_property
+    def _patches_extra(self) -> Mask:
+        """Which records change some of the properties in the extra column, and keep the others."""
+        span = self._root.spans.get(self._spec.extra_column or "")
+        return self._patches & (arrays.valid(span.texts) if span else False)
+
+    @cached_property
+    def _is_whole(self) -> Mask:
+        return (
+            np.ones(self._count, np.bool_)
+            if self._absent is None
+            else ~(self._absent.any(axis=0) | self._patches_extra)
+        )
+
+    def _lacking(self, slot: Slot) -> Mask | None:
+        """Which records bring neither a value for the slot nor an object or array that replaces it. None if all do."""
+        span = self._root.spans.get(slot) if isinstance(slot, str) else None
+        if slot in self._plan.desired_schema.generated or (span and not span.cells.has_absent):
+            return None
+        absent = span.cells.absent[span.start : span.stop] if span else np.ones(self._count, np.bool_)
+        for name in self._plan.containers.get(slot, ()):
+            absent = absent & self._absent_containers[name]
+        return absent
+
+    @cached_property
+    def _absent_containers(self) -> dict[str, Mask]:
+        return {name: values.absent() for name, values in self._extraction.containers.items()}
+
+    def _records_to_keep(self) -> Mask | None:
+        """Leave out what cannot affect the table. The warehouse folds whatever repeats of a key remain."""
+        deletes = self._extraction.deletes
+        if self._spec.method is Method.APPEND:
+            return ~deletes if self._spec.hard_delete and deletes.any() else None
+        if self._spec.method is Method.HISTORY or self.stats.has_distinct_keys:
+            return None
+        keys = _key_numbers([self._root.spans[key].texts for key in self._spec.root.keys])
+        order = np.arange(self._count)
+        whole = np.flatnonzero(self._is_whole)
+        last_whole = np.zeros(self._count, np.intp)
+        np.maximum.at(last_whole, keys[whole], whole)
+        keep: Mask = order >= last_whole[keys]
+        if self._spec.root.others:
+            # A later record does not write the columns outside the schema, which a delete has cleared.
+            keep |= deletes
+        return None if keep.all() else keep
+
+
+def _key_numbers(columns: list[Texts]) -> Indices:
+    """Number the rows so that those with equal keys share a number, which is less than the count of rows."""
+    numbers: Any = pc.dictionary_encode(columns[0]).indices.to_numpy()
+    for texts in columns[1:]:
+        pairs = numbers.astype(np.int64) * len(texts) + pc.dictionary_encode(texts).indices.to_numpy()
+        numbers = pc.dictionary_encode(pa.array(pairs)).indices.to_numpy()
+    return np.asarray(numbers)
+
+
+def _patterns(absent: Mask, is_partial: Mask) -> Texts:
+    slots, count = absent.shape
+    characters = np.ascontiguousarray(absent.T).view(np.uint8) + np.uint8(ord("0"))
+    bounds = np.arange(count + 1, dtype=np.int32) * np.int32(slots)
+    return arrays.only_where(arrays.from_bytes(bounds, characters), is_partial)
+
+
+def _digits(numbers: Indices) -> Texts:
+    return pa.array(numbers).cast(pa.string())
+
+
+def _moments(microseconds: Indices) -> Texts:
+    return pa.array(microseconds, pa.timestamp("us")).cast(pa.string())

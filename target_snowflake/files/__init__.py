@@ -1,1 +1,0 @@
-"""The files that carry rows to a stage."""

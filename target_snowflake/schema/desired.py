@@ -1,0 +1,225 @@
+"""All that a stream asks of the warehouse: its tables, their keys, and the columns that the target adds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from target_snowflake import sql_types
+from target_snowflake.config import StreamSettings
+from target_snowflake.errors import InputError
+from target_snowflake.identifiers import TableName
+from target_snowflake.schema import comments, names
+from target_snowflake.schema.observed import Observed
+from target_snowflake.schema.resolver import DECIMAL_FORMATS, ResolvedSchema, Resolver
+from target_snowflake.schema.tables import DesiredColumn, DesiredTable, Extent, Table, describe
+from target_snowflake.schema.tree import ObjectNode, TableColumns, TreeBuilder, path_in_row
+from target_snowflake.sources.declarations import Declaration
+from target_snowflake.sql_types import TIMESTAMPS, Kind
+
+_PATCH_MARKER = "x-pipelinewise-record-update-mode"
+
+
+class Method(Enum):
+    """How rows meet a table. An overwrite is one of the first two, into a table of its own."""
+
+    UPSERT = "upsert"
+    APPEND = "append"
+    HISTORY = "history"
+
+
+@dataclass(frozen=True)
+class DesiredSchema:
+    tree: ObjectNode
+    tables: Mapping[TableName, DesiredTable]
+    """The stream's own table, then its child tables, each after its parent."""
+    method: Method
+    generated: frozenset[str]
+    """The columns of the stream's own table that no property fills."""
+    is_partial: bool
+    """Whether an absent property keeps its stored value."""
+    infers: bool
+    """Whether an undeclared property gets a column."""
+    delete_markers: tuple[str, ...]
+    """The properties that make a record a delete."""
+    displaced: frozenset[str]
+    """The tap's own metadata properties, whose columns the target fills instead."""
+    is_blank: bool
+    """Whether neither its schema nor any record has said anything yet."""
+
+    @property
+    def awaited_key(self) -> str | None:
+        """A key whose type has yet to be inferred."""
+        columns = self.root.columns
+        return next((key for key in self.root.keys if key not in columns or columns[key].is_optional), None)
+
+    @property
+    def root(self) -> DesiredTable:
+        return next(iter(self.tables.values()))
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is known of a stream."""
+
+    table: TableName
+    declaration: Declaration
+    observed: Observed
+    extents: Mapping[tuple[TableName, str], Extent]
+    """By table and column: the room needed by values for which the column was too narrow, or missing."""
+    settings: StreamSettings
+    has_load_id: bool
+    has_text_decimal_keys: bool
+
+
+def desired_schema_of(source: Source) -> DesiredSchema:
+    """Raises InputError with a clause, which the caller puts after the stream's name."""
+    try:
+        return _desired_schema(source)
+    except RecursionError:
+        raise InputError("its schema's references go past the limit on nesting") from None
+
+
+def _desired_schema(source: Source) -> DesiredSchema:
+    schema, settings = source.declaration.schema, source.settings
+    key_properties = source.declaration.key_properties if settings.key_properties is None else settings.key_properties
+    keys = {names.column_name([key]): key for key in key_properties if key}
+    method = _method(settings, tuple(keys))
+    resolver = Resolver(schema)
+    shape = resolver.resolve(schema)
+
+    def build(*, infers: bool) -> tuple[TreeBuilder, ObjectNode]:
+        builder = TreeBuilder(source.table, tuple(keys), resolver, settings, infers=infers)
+        return builder, builder.build(shape, source.observed)
+
+    infers = settings.undeclared_properties == "add" or not shape.properties
+    builder, tree = build(infers=infers)
+    if not infers and not keys.keys() <= builder.root.columns.keys():
+        infers = True
+        builder, tree = build(infers=True)
+    columns = builder.root.columns
+
+    # Child rows need something to refer to, and a table needs a column.
+    needs_row_id = not keys and (len(builder.branches) > 1 or all(each.is_optional for each in columns.values()))
+    generated = _generated_columns(source, method, needs_row_id=needs_row_id)
+    declared_flag = [name for name in tree.members if name.upper() == names.DELETED_AT]
+    ours = generated | {names.DELETED_AT: _delete_flag(columns.get(names.DELETED_AT), settings)}
+    tree, displaced = _give_way(tree, columns, ours)
+
+    for name, key in keys.items():
+        if name in ours:
+            raise InputError(
+                f"its key {key!r} names a column that the target fills itself. Choose another with key_properties"
+            )
+        is_decimal = resolver.resolve(shape.properties.get(key)).formats & DECIMAL_FORMATS
+        if is_decimal and source.has_text_decimal_keys and (column := columns.get(name)):
+            columns[name] = replace(column, type=sql_types.TEXT, also_fits=column.also_fits | {Kind.NUMBER})
+    cluster_by = tuple(map(names.usable_column, settings.cluster_by))
+    if not infers and (unknown := [name for name in cluster_by if name not in columns]):
+        raise InputError(f"cluster_by names {unknown[0]!r}, which is not one of its columns")
+    for (table, name), extent in source.extents.items():
+        if table in builder.branches and (column := builder.branches[table].columns.get(name)):
+            builder.branches[table].columns[name] = replace(column, extent=extent, is_optional=False)
+
+    root = DesiredTable(source.table, columns, tuple(keys), _primary_key(tuple(keys), method), cluster_by)
+    children = [child_table(root, branch, method) for branch in builder.branches.values() if branch.depth]
+    markers = (*declared_flag, names.DELETED_PROPERTY, names.LSN_DELETED_PROPERTY, settings.deleted_at_property)
+    return DesiredSchema(
+        tree,
+        {table.name: table for table in (root, *children)},
+        method,
+        generated=frozenset(generated),
+        is_partial=_is_change_stream(schema, shape) if settings.partial_records is None else settings.partial_records,
+        infers=infers,
+        delete_markers=tuple(dict.fromkeys(filter(None, markers))),
+        displaced=displaced,
+        is_blank=not shape.properties and not source.observed.kinds,
+    )
+
+
+def _is_change_stream(schema: object, shape: ResolvedSchema) -> bool:
+    is_marked = isinstance(schema, dict) and schema.get(_PATCH_MARKER) == "PATCH"
+    return is_marked or names.DELETED_PROPERTY in shape.properties
+
+
+def _method(settings: StreamSettings, keys: tuple[str, ...]) -> Method:
+    if not keys and settings.load_method == "history":
+        raise InputError("it has no key_properties, which load_method history needs. Set key_properties for it")
+    if not keys and settings.primary_key_required:
+        raise InputError("it has no key_properties. Set some for it, or set primary_key_required to false")
+    if not keys or settings.load_method == "append":
+        return Method.APPEND
+    return Method.HISTORY if settings.load_method == "history" else Method.UPSERT
+
+
+def _generated_columns(source: Source, method: Method, *, needs_row_id: bool) -> dict[str, DesiredColumn]:
+    has_metadata = source.settings.add_metadata_columns
+    candidates = [
+        (has_metadata, names.EXTRACTED_AT, sql_types.TIMESTAMP),
+        (has_metadata, names.BATCHED_AT, sql_types.TIMESTAMP),
+        (source.settings.activate_version, names.TABLE_VERSION, sql_types.INTEGER),
+        (source.has_load_id, names.LOAD_ID, sql_types.TEXT),
+        (needs_row_id, names.ROW_ID, sql_types.TEXT),
+        (method is Method.HISTORY, names.VALID_FROM, sql_types.TIMESTAMP),
+        (method is Method.HISTORY, names.VALID_TO, sql_types.TIMESTAMP),
+    ]
+    return {name: DesiredColumn(name, column_type) for applies, name, column_type in candidates if applies}
+
+
+def _delete_flag(declared: DesiredColumn | None, settings: StreamSettings) -> DesiredColumn:
+    """Any stream may bring a delete, and any record clears the flag, so every stream writes this column."""
+    if declared and not declared.is_inferred and not settings.add_metadata_columns:
+        return declared
+    is_optional = not settings.add_metadata_columns
+    return DesiredColumn(names.DELETED_AT, sql_types.TEXT, also_fits=TIMESTAMPS, is_optional=is_optional)
+
+
+def _give_way(
+    tree: ObjectNode, columns: dict[str, DesiredColumn], ours: Mapping[str, DesiredColumn]
+) -> tuple[ObjectNode, frozenset[str]]:
+    """Put in our columns. Some taps declare these themselves, in any letter case, and then theirs are left out."""
+    displaced = frozenset(name for name in tree.members if name.upper() in ours)
+    for name, column in ours.items():
+        if (theirs := columns.pop(name, None)) and len(theirs.path) > 1:
+            raise _taken(theirs)
+        columns[name] = column
+    members = {name: node for name, node in tree.members.items() if name not in displaced}
+    return replace(tree, members=members), displaced
+
+
+def _taken(theirs: DesiredColumn) -> InputError:
+    advice = "Lower data_flattening_max_level" if len(path_in_row(theirs.path)) > 1 else "Set child_tables to false"
+    return InputError(
+        f"the property {describe(theirs.path)!r} would share the column {theirs.name!r} with the target's own. {advice}"
+    )
+
+
+def _primary_key(keys: tuple[str, ...], method: Method) -> tuple[str, ...]:
+    """Snowflake does not enforce a primary key, but tools trust it, so it must be true."""
+    return {Method.UPSERT: keys, Method.APPEND: (), Method.HISTORY: (*keys, names.VALID_FROM)}[method]
+
+
+def with_parent_keys(child: DesiredTable, keys: tuple[str, ...], root: Table) -> DesiredTable:
+    """A child table refers to the keys in the very types in which its parent holds them."""
+    links = {
+        link: DesiredColumn(link, root.columns[key].type, is_pinned=True)
+        for key, link in zip(keys, child.keys, strict=False)
+    }
+    return replace(child, columns={**child.columns, **links})
+
+
+def child_table(root: DesiredTable, branch: TableColumns, method: Method) -> DesiredTable:
+    links = {
+        names.source_key(key): replace(root.columns[key], name=names.source_key(key), path=())
+        for key in root.keys or (names.ROW_ID,)
+        if key in root.columns
+    }
+    for name in map(names.level_id, range(branch.depth)):
+        links[name] = DesiredColumn(name, sql_types.INTEGER, comment=comments.position_in(root.name))
+    # Appended parents may share a key, so their children cannot be found by it when a version is retired.
+    inherited = [names.LOAD_ID, *([names.TABLE_VERSION] if method is Method.APPEND else [])]
+    inherited += [names.VALID_FROM, names.VALID_TO] if method is Method.HISTORY else []
+    ours = links | {name: column for name in inherited if (column := root.columns.get(name)) and not column.path}
+    if shared := next((column for column in branch.columns.values() if column.name in ours), None):
+        raise _taken(shared)
+    keys = tuple(links)
+    return DesiredTable(branch.table, {**links, **branch.columns, **ours}, keys, _primary_key(keys, method))

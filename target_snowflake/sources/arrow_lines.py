@@ -1,0 +1,229 @@
+"""Arrow record batches as JSON lines, a column at a time, so that they take the same path as any other record."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from target_snowflake.errors import InputError
+from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk, Origin
+
+Array: TypeAlias = Any
+Texts: TypeAlias = Any
+"""An array of large strings."""
+
+_TEXT = pa.large_string()
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NOT_FINITE = {"-nan": "NaN", "nan": "NaN", "inf": "Infinity"}
+
+
+class _UnloadableError(Exception):
+    """The message completes "its Arrow data"."""
+
+
+def arrow_chunks(batches: Iterable[Any], origin: Origin) -> Iterator[Chunk]:
+    """Chunks of about the usual size, whatever the size of the batches."""
+    data, lines = bytearray(), 0
+    for batch in batches:
+        try:
+            for rows, text in _slices_as_lines(batch):
+                data += text
+                lines += rows
+                if len(data) >= CHUNK_BYTES // 2:
+                    yield Chunk(data, lines, origin)
+                    data, lines, origin = bytearray(), 0, replace(origin, first_line=origin.first_line + lines)
+        except _UnloadableError as error:
+            raise InputError(f"Stream {origin.stream!r}, {origin.name(lines)}: its Arrow data {error}.") from None
+    if lines:
+        yield Chunk(data, lines, origin)
+
+
+def duration_text(nanoseconds: int) -> str:
+    """ISO 8601, in seconds. Snowflake has no column type for a duration."""
+    seconds = f"{Decimal(f'{abs(nanoseconds)}e-9'):f}".rstrip("0").removesuffix(".")
+    return f"{'-' if nanoseconds < 0 else ''}PT{seconds}S"
+
+
+def is_any_list(kind: Any) -> bool:
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    return isinstance(kind, lists) and not pa.types.is_map(kind)
+
+
+def is_any_binary(kind: Any) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
+
+
+def _slices_as_lines(batch: Any) -> Iterator[tuple[int, memoryview]]:
+    names = batch.schema.names
+    row_bytes = batch.nbytes // max(batch.num_rows, 1) + sum(len(name) + 8 for name in names) + 1
+    start = 0
+    while start < batch.num_rows:
+        part = batch.slice(start, max(1, CHUNK_BYTES // row_bytes))
+        text = _content(_objects(names, part.columns, "}\n")) if names else memoryview(b"{}\n" * part.num_rows)
+        yield part.num_rows, text
+        start += part.num_rows
+        row_bytes = len(text) // part.num_rows
+
+
+def _json(array: Array) -> Texts:
+    try:
+        return pc.fill_null(_writer(array.type)(array), "null")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        # As for a time zone that is not known. Arrow's own words may quote a value.
+        raise _UnloadableError(f"has values of the type {array.type} that cannot be read") from None
+
+
+def _writer(kind: Any) -> Callable[[Array], Texts]:
+    for applies, write in _WRITERS:
+        if applies(kind):
+            return write
+    raise _UnloadableError(f"has the type {kind}, which cannot be loaded")
+
+
+def _objects(names: list[str], columns: list[Array], closing: str = "}") -> Texts:
+    parts: list[Texts | str] = []
+    for name, column in dict(zip(names, columns, strict=True)).items():
+        try:
+            parts += [("," if parts else "{") + msgspec.json.encode(name).decode() + ":", _json(column)]
+        except _UnloadableError as error:
+            raise _UnloadableError(f"in {name[:200]!r} {error}") from None
+    if len(parts) != 2 * len(names):
+        raise _UnloadableError(f"has two fields named {max(names, key=names.count)[:200]!r}")
+    return _joined(*parts, closing)
+
+
+def _structs(array: Array) -> Texts:
+    objects = _objects(array.type.names, array.flatten()) if array.type.names else pa.scalar("{}", _TEXT)
+    return pc.if_else(array.is_valid(), objects, None)
+
+
+def _lists(array: Array) -> Texts:
+    return _gathered("[", array, _json(array.flatten()), "]")
+
+
+def _maps(array: Array) -> Texts:
+    entries = array.cast(pa.list_(array.type.field(0)))
+    keys, values = entries.flatten().flatten()
+    if pa.types.is_nested(keys.type):
+        raise _UnloadableError(f"has keys of the type {keys.type}, which cannot be loaded")
+    names = _json(keys)
+    names = pc.if_else(pc.starts_with(names, '"'), names, _quoted(names))
+    return _gathered("{", entries, _joined(names, ":", _json(values)), "}")
+
+
+def _gathered(opening: str, lists: Array, items: Texts, closing: str) -> Texts:
+    bounds = np.append(0, pc.fill_null(pc.list_value_length(lists), 0).to_numpy().cumsum(dtype=np.int64))
+    grouped = pa.LargeListArray.from_arrays(bounds, items, mask=lists.is_null())
+    return _joined(opening, pc.binary_join(grouped, pa.scalar(",", _TEXT)), closing)
+
+
+def _strings(array: Array) -> Texts:
+    texts = array.cast(_TEXT)
+    data = np.frombuffer(_content(texts), np.uint8)
+    awkward = np.flatnonzero(np.bincount(data[(data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))]))
+    # The backslash has the highest code, and must be escaped before the others bring more.
+    for character in map(chr, awkward[::-1]):
+        texts = pc.replace_substring(texts, character, msgspec.json.encode(character)[1:-1].decode())
+    return _quoted(texts)
+
+
+def _floats(array: Array) -> Texts:
+    texts = _plain(array.cast(pa.float32()) if pa.types.is_float16(array.type) else array)
+    if pc.any(pc.invert(pc.is_finite(array.cast(pa.float64())))).as_py():
+        for word, spelling in _NOT_FINITE.items():
+            texts = pc.replace_substring(texts, word, spelling)
+    # Arrow writes 1.0 as 1, which would be an integer in a VARIANT.
+    return pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")), _joined(texts, ".0"), texts)
+
+
+def _hexadecimal(array: Array) -> Texts:
+    data = array.cast(pa.large_binary())
+    bounds = _bounds(data)
+    buffers = [None, pa.py_buffer(2 * (bounds - bounds[0])), pa.py_buffer(_content(data).hex().encode())]
+    return pc.if_else(array.is_valid(), pa.Array.from_buffers(_TEXT, len(array), buffers), None)
+
+
+def _uuids(array: Array) -> Texts:
+    texts = _hexadecimal(array.storage)
+    for place in (20, 16, 12, 8):
+        texts = pc.binary_replace_slice(texts, place, place, "-")
+    return _quoted(texts)
+
+
+def _timestamps(array: Array) -> Texts:
+    utc = array.view(pa.timestamp(array.type.unit))
+    clocks, offsets = utc, "" if array.type.tz is None else "+00:00"
+    if array.type.tz not in (None, "UTC"):
+        # Arrow's own text leaves out the seconds of an offset, which old local mean times have.
+        clocks = pc.local_timestamp(array)
+        offsets = _each_distinct(pc.seconds_between(utc, clocks), _offset_text)
+    return _joined('"', pc.replace_substring(_plain(clocks), " ", "T"), offsets, '"')
+
+
+def _offset_text(seconds: int) -> str:
+    minutes, second = divmod(abs(seconds), 60)
+    return f"{'-' if seconds < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}" + (f":{second:02}" if second else "")
+
+
+def _durations(array: Array) -> Texts:
+    unit = _NANOSECONDS[array.type.unit]
+    return _quoted(_each_distinct(array.view(pa.int64()), lambda count: duration_text(count * unit)))
+
+
+def _each_distinct(numbers: Array, write: Callable[[int], str]) -> Texts:
+    distinct = numbers.dictionary_encode()
+    return pa.array(map(write, distinct.dictionary.to_pylist()), _TEXT).take(distinct.indices)
+
+
+def _decoded(array: Array) -> Texts:
+    used = pc.dictionary_encode(array.indices)
+    # Arrow cannot take from an array of views, which is what Polars makes of categories.
+    values = array.dictionary.cast(_TEXT) if pa.types.is_string_view(array.type.value_type) else array.dictionary
+    return _json(values.take(used.dictionary)).take(used.indices)
+
+
+def _plain(array: Array) -> Texts:
+    return array.cast(_TEXT)
+
+
+def _quoted(texts: Texts) -> Texts:
+    return _joined('"', texts, '"')
+
+
+def _joined(*parts: Texts | str) -> Texts:
+    """Null wherever a part is."""
+    return pc.binary_join_element_wise(
+        *(pa.scalar(part, _TEXT) if isinstance(part, str) else part for part in (*parts, ""))
+    )
+
+
+def _bounds(texts: Texts) -> np.ndarray:
+    return np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, texts.offset * 8)
+
+
+def _content(texts: Texts) -> memoryview:
+    bounds = _bounds(texts)
+    return memoryview(texts.buffers()[2] or b"")[bounds[0] : bounds[-1]]
+
+
+_WRITERS: tuple[tuple[Callable[[Any], bool], Callable[[Array], Texts]], ...] = (
+    (lambda kind: kind in (pa.string(), _TEXT, pa.string_view()), _strings),
+    (lambda kind: pa.types.is_integer(kind) or pa.types.is_decimal(kind) or kind in (pa.bool_(), pa.null()), _plain),
+    (pa.types.is_floating, _floats),
+    (pa.types.is_timestamp, _timestamps),
+    (lambda kind: pa.types.is_date(kind) or pa.types.is_time(kind), lambda array: _quoted(_plain(array))),
+    (pa.types.is_duration, _durations),
+    (is_any_binary, lambda array: _quoted(_hexadecimal(array))),
+    (pa.types.is_struct, _structs),
+    (pa.types.is_map, _maps),
+    (is_any_list, _lists),
+    (pa.types.is_dictionary, _decoded),
+    (pa.types.is_run_end_encoded, lambda array: _json(pc.run_end_decode(array))),
+    (lambda kind: isinstance(kind, pa.UuidType), _uuids),
+    (lambda kind: isinstance(kind, pa.JsonType), lambda array: _strings(array.storage)),
+)

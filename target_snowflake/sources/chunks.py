@@ -1,0 +1,123 @@
+"""Input, cut into runs of whole lines that are large enough to be handled in bulk."""
+
+import codecs
+import select
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from io import RawIOBase
+
+import numpy as np
+
+from target_snowflake.errors import InputError
+from target_snowflake.sources.limits import MAX_MESSAGE_BYTES
+from target_snowflake.sources.threaded_reader import ThreadedReader
+
+CHUNK_BYTES = 4 << 20
+# The first chunk is small, because it holds the schemas and so cannot be handed to a worker.
+_FIRST_CHUNK_BYTES = CHUNK_BYTES // 8
+_LONG_LINE_BYTES = 1024
+NEWLINE = ord("\n")
+_PATIENCE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a chunk's lines come from, to name one in a message."""
+
+    first_line: int = 1
+    label: str = "line"
+    stream: str | None = None
+    """Set when the lines are bare records of this stream, not messages."""
+    version: bytes = b"null"
+    """The table version of bare records, as JSON."""
+
+    def name(self, offset: int) -> str:
+        return f"{self.label} {self.first_line + offset}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    data: bytes | bytearray
+    lines: int
+    origin: Origin
+
+
+def count_lines(data: bytes | bytearray) -> int:
+    newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE))
+    return newlines + (bool(data) and data[-1] != NEWLINE)
+
+
+def read_tap(source: RawIOBase) -> Iterator[Chunk | None]:
+    """Cut a tap's output into chunks. While the tap is silent this yields None, so that the caller can work."""
+
+    def read_some(into: memoryview) -> int | None:
+        ready, _, _ = select.select([source], [], [], _PATIENCE_SECONDS)
+        return source.readinto(into) if ready else None
+
+    widen_pipe(source.fileno())
+    if not _can_select(source):
+        return cut_into_chunks(ThreadedReader(source, _PATIENCE_SECONDS).readinto, Origin())
+    return cut_into_chunks(read_some, Origin())
+
+
+def _can_select(source: RawIOBase) -> bool:
+    """Windows can wait only for sockets, and Unix only for descriptors below 1,024."""
+    try:
+        select.select([source], [], [], 0)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Enlarge a pipe's buffer from 64 KiB, so that its two ends wait less for each other. Only Linux can do that."""
+    with suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origin) -> Iterator[Chunk | None]:
+    """`read_some` fills a buffer like `readinto`: it returns 0 at the end, and None if there is nothing yet."""
+    line, buffer, filled, searched, ended = origin.first_line, bytearray(_FIRST_CHUNK_BYTES), 0, 0, False
+    while not ended:
+        filled, ended = _fill(read_some, buffer, filled)
+        here = replace(origin, first_line=line)
+        cut = filled if ended else buffer.rfind(b"\n", searched, filled) + 1
+        if cut:
+            data, rest = buffer, buffer[cut:filled]
+            del data[cut:]
+            if line == 1 and data.startswith(codecs.BOM_UTF8):
+                del data[: len(codecs.BOM_UTF8)]
+            lines = count_lines(data)
+            buffer = bytearray(len(rest) + _next_size(len(data), lines))
+            buffer[: len(rest)] = rest
+            filled = searched = len(rest)
+            yield Chunk(data, lines, here)
+            line += lines
+            continue
+        if filled > MAX_MESSAGE_BYTES:
+            raise InputError(f"{here.name(0)} is longer than the limit of {MAX_MESSAGE_BYTES >> 20} MiB a message.")
+        if filled == len(buffer):
+            buffer.extend(bytes(min(CHUNK_BYTES, MAX_MESSAGE_BYTES + 1 - filled)))
+        searched = filled
+        yield None
+
+
+def _next_size(size: int, lines: int) -> int:
+    """Large chunks spread the fixed cost of each stream over more records. Long records gain little from that."""
+    return CHUNK_BYTES if size < lines * _LONG_LINE_BYTES else CHUNK_BYTES // 2
+
+
+def _fill(read_some: Callable[[memoryview], int | None], buffer: bytearray, filled: int) -> tuple[int, bool]:
+    """Read until the buffer is full, the input ends, or a fifth of a second has passed."""
+    deadline = time.monotonic() + 4 * _PATIENCE_SECONDS
+    with memoryview(buffer) as view:
+        while filled < len(buffer) and time.monotonic() < deadline:
+            count = read_some(view[filled:])
+            if not count:
+                return filled, count == 0
+            filled += count
+    return filled, False

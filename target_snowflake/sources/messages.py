@@ -1,0 +1,190 @@
+"""Decoding a chunk's envelopes. Records, schemas and states stay as the tap's own bytes."""
+
+import codecs
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+from msgspec import Raw
+
+from target_snowflake.errors import InputError
+from target_snowflake.sources import placeholders
+from target_snowflake.sources.chunks import NEWLINE, Chunk, Origin
+from target_snowflake.sources.limits import MAX_NESTING
+
+RECORD, SCHEMA, STATE, ACTIVATE_VERSION, BATCH = ("RECORD", "SCHEMA", "STATE", "ACTIVATE_VERSION", "BATCH")
+MISSING = Raw()
+_NULL = Raw(b"null")
+
+
+class Message(msgspec.Struct, gc=False):
+    type: str
+    stream: str | None = None
+    record: Raw = _NULL
+    version: Raw = _NULL
+    time_extracted: Raw = _NULL
+    value: Raw = MISSING
+    schema: Raw = MISSING
+    key_properties: Raw = MISSING
+    bookmark_properties: Raw = MISSING
+    encoding: Raw = MISSING
+    manifest: Raw = MISSING
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Equal for two SCHEMA messages that say the same in the same words."""
+        return hashlib.blake2b(bytes(self.schema) + b"\n" + bytes(self.key_properties)).digest()
+
+
+@dataclass(frozen=True)
+class Messages:
+    """The messages of one chunk."""
+
+    items: list[Message]
+    offsets: npt.NDArray[np.int64]
+    """Each message's line, counted from the chunk's first."""
+    origin: Origin
+    has_placeholders: bool
+
+    def line(self, index: int) -> str:
+        return self.origin.name(int(self.offsets[index]))
+
+
+_MESSAGE = msgspec.json.Decoder(Message)
+_BARE_RECORD = msgspec.json.Decoder(Raw)
+_BLOCK_BYTES = 64
+_STRETCH_BYTES = 128 << 10
+_OTHER_BYTES = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def decode_messages(chunk: Chunk) -> Messages:
+    _require_utf8(chunk)
+    line_ends = _find_line_ends(chunk)
+    _require_shallow(chunk, line_ends)
+    stream = chunk.origin.stream
+    decoder: msgspec.json.Decoder[Any] = _MESSAGE if stream is None else _BARE_RECORD
+    try:
+        items = decoder.decode_lines(chunk.data) if _lines_part_objects(chunk, line_ends) else []
+    except msgspec.DecodeError:
+        items = []
+    # decode_lines takes any whitespace for a line's end, so the count tells whether a line held two messages.
+    if len(items) == chunk.lines:
+        offsets, has_placeholders = np.arange(chunk.lines), False
+    else:
+        items, offsets, has_placeholders = _decode_each_line(chunk, decoder.decode)
+    if stream is not None:
+        version = Raw(chunk.origin.version)
+        items = [Message(RECORD, stream, record, version) for record in items]
+    elif has_placeholders:
+        for message in items:
+            message.stream = message.stream and placeholders.with_surrogates(message.stream)
+    return Messages(items, offsets, chunk.origin, has_placeholders)
+
+
+def original_text(raw: Raw) -> str:
+    """A part of a message, exactly as the tap wrote it."""
+    return placeholders.take_out(bytes(raw).decode())
+
+
+def _decode_each_line(chunk: Chunk, decode: Callable[[bytes], Any]) -> tuple[list[Any], npt.NDArray[np.int64], bool]:
+    items, offsets, has_placeholders = [], [], False
+    for offset, line in enumerate(bytes(chunk.data).split(b"\n")):
+        try:
+            items.append(decode(line))
+        except msgspec.DecodeError:
+            # Files that were joined together have a byte order mark at each seam.
+            line = line.removeprefix(codecs.BOM_UTF8)
+            if not line.strip():
+                continue
+            has_placeholders = True
+            try:
+                items.append(decode(placeholders.put_in(line)))
+            except msgspec.DecodeError as error:
+                cause = _explain(error, line, is_cut=offset == chunk.lines - 1 and chunk.data[-1] != NEWLINE)
+                raise InputError(f"{chunk.origin.name(offset)} {cause}.") from None
+        offsets.append(offset)
+    return items, np.array(offsets, np.int64), has_placeholders
+
+
+def _explain(error: msgspec.DecodeError, line: bytes, *, is_cut: bool) -> str:
+    if isinstance(error, msgspec.ValidationError):
+        return f"is not a Singer message: {error}"
+    if b"\r" in line.strip():
+        return "holds a carriage return: lines must end in LF or CRLF"
+    if is_cut and "truncated" in str(error):
+        return "is cut short: the input ended in the middle of a message, as it does when a tap dies"
+    return f"is not one whole JSON message: {error}"
+
+
+def _require_utf8(chunk: Chunk) -> None:
+    if chunk.data.isascii():
+        return
+    bounds = pa.py_buffer(np.array([0, len(chunk.data)], np.int64))
+    try:
+        # Arrow checks several times faster than bytes.decode, which is left to find the place.
+        pa.Array.from_buffers(pa.large_string(), 1, [None, bounds, pa.py_buffer(chunk.data)]).validate(full=True)
+    except pa.ArrowInvalid:
+        try:
+            chunk.data.decode()
+        except UnicodeDecodeError as error:
+            line = chunk.origin.name(chunk.data.count(b"\n", 0, error.start))
+            raise InputError(f"{line} is not UTF-8 text, which is the only encoding that Singer allows.") from None
+
+
+def _find_line_ends(chunk: Chunk) -> np.ndarray:
+    """The place just after each line but the last."""
+    data = np.frombuffer(chunk.data, np.uint8)[:-1]
+    starts = range(0, len(data) + 1, _STRETCH_BYTES)
+    return np.concatenate([np.flatnonzero(data[at : at + _STRETCH_BYTES] == NEWLINE) + (at + 1) for at in starts])
+
+
+def _lines_part_objects(chunk: Chunk, line_ends: np.ndarray) -> bool:
+    """Whether every line break lies between `}` and `{`, which within one JSON value it never does."""
+    data = np.frombuffer(chunk.data, np.uint8)
+    last = data[line_ends - 2]
+    last = np.where(last == ord("\r"), data.take(line_ends - 3, mode="clip"), last)
+    return bool((last == ord("}")).all() and (data[line_ends] == ord("{")).all())
+
+
+def _require_shallow(chunk: Chunk, line_ends: np.ndarray) -> None:
+    """Only a line with more opening brackets than the limit can nest past it, so count those, 64 bytes at a time."""
+    bounds = np.concatenate(([0], line_ends, [len(chunk.data)]))
+    # A whole value needs two brackets for each level.
+    if np.diff(bounds).max() <= 2 * MAX_NESTING:
+        return
+    openings = np.concatenate(([0], _count_openings(np.frombuffer(chunk.data, np.uint8)).cumsum(dtype=np.int32)))
+    counts = openings[bounds[1:] // _BLOCK_BYTES + 1] - openings[bounds[:-1] // _BLOCK_BYTES]
+    for offset in np.flatnonzero(counts > MAX_NESTING).tolist():
+        # A message and its record are two levels that the data does not own.
+        if nesting(chunk.data[bounds[offset] : bounds[offset + 1]]) > MAX_NESTING + 2:
+            raise InputError(f"{chunk.origin.name(offset)} goes past the limit of {MAX_NESTING} levels of nesting.")
+
+
+def _count_openings(data: np.ndarray) -> np.ndarray:
+    # A stretch at a time, so that the masks stay in the CPU's cache.
+    starts = range(0, len(data) + 1, _STRETCH_BYTES)
+    bits = np.concatenate([np.packbits(_opens(data[start : start + _STRETCH_BYTES])) for start in starts])
+    words = np.zeros(len(bits) // 8 + 1, np.uint64)
+    words.view(np.uint8)[: len(bits)] = bits
+    counts: np.ndarray = np.bitwise_count(words)
+    return counts
+
+
+def nesting(json_text: bytes | bytearray) -> int:
+    structure = json_text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _OTHER_BYTES)
+    marks = np.frombuffer(structure, np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(quotes | np.logical_xor.accumulate(quotes))]
+    steps = _opens(brackets).view(np.int8) * 2 - 1
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def _opens(data: np.ndarray) -> np.ndarray:
+    """Which bytes are [ or {, which differ in one bit."""
+    opens: np.ndarray = (data | 0x20) == ord("{")
+    return opens

@@ -1,0 +1,114 @@
+"""What CSV and Parquet files have in common.
+
+Workers encode each chunk's rows as a *piece*. Pieces are appended to a spool on disk, which is finished into a file.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from target_snowflake.convert import arrays
+from target_snowflake.convert.arrays import Mask
+from target_snowflake.convert.column_groups import TextArray
+from target_snowflake.convert.record_batches import Constant, RecordBatch
+from target_snowflake.sql_types import Kind
+
+Option = str | int | bool | tuple[str, ...] | None
+
+
+class EncodedBlock(NamedTuple):
+    data: bytes
+    rows: int
+    plain_size: int = 0
+    checksum: int = 0
+    """The CRC-32 of the `plain_size` bytes that `data` inflates to."""
+    would_be_misread: bool = False
+    """Whether the named format would misread one of its values."""
+
+
+@dataclass(frozen=True)
+class MisreadValues:
+    """The values that a named format does not read as they were written."""
+
+    texts: tuple[str, ...] = ()
+    """Its NULL_IF."""
+    pattern: str | None = None
+    kinds: frozenset[Kind] = frozenset()
+    nulls: bool = False
+
+    def among(self, cells: TextArray) -> Mask | None:
+        texts = cells.texts
+        found = []
+        if self.texts:
+            # Comparing lengths first spares hashing long text.
+            candidates = pc.less_equal(pc.binary_length(texts), max(len(text.encode()) for text in self.texts))
+            if len(short := texts.filter(candidates)) and pc.any(pc.is_in(short, pa.array(self.texts))).as_py():
+                found.append(arrays.to_mask(pc.is_in(texts, pa.array(self.texts))))
+        if self.pattern:
+            found.append(arrays.to_mask(pc.match_substring_regex(texts, self.pattern)))
+        if cells.kind in self.kinds:
+            found.append(arrays.valid(texts))
+        if self.nulls:
+            found.append(~arrays.valid(texts))
+        return sum(found[1:], found[0]) if found else None
+
+
+@dataclass(frozen=True)
+class FileFormat(ABC):
+    name: tuple[str, ...] | None = None
+    misread: MisreadValues = MisreadValues()
+
+    @property
+    @abstractmethod
+    def suffix(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def inline_options(self) -> dict[str, Option]:
+        """COPY options that read these files exactly, whatever they hold."""
+
+    @abstractmethod
+    def _encode(self, record_batches: Sequence[RecordBatch]) -> list[EncodedBlock]: ...
+
+    @property
+    def opening(self) -> EncodedBlock:
+        """What every file starts with."""
+        return EncodedBlock(b"", 0)
+
+    @abstractmethod
+    def finish(self, spool: Path, file: Path, plain_size: int, checksum: int) -> None:
+        """Turn a spool into a file, and remove the spool."""
+
+    def encode(self, record_batches: Sequence[RecordBatch]) -> list[EncodedBlock]:
+        """Give all the sheets of a chunk at once, since they share their cells."""
+        blocks = self._encode(record_batches)
+        if self.misread == MisreadValues():
+            return blocks
+        masks: dict[TextArray | Constant, Mask | None] = {}
+
+        def is_altered(record_batch: RecordBatch) -> bool:
+            for column in record_batch.columns:
+                source = column if isinstance(column, Constant) else column.cells
+                if source not in masks:
+                    masks[source] = self.misread.among(as_cells(source))
+                mask = masks[source]
+                if (
+                    mask is not None
+                    and (mask if isinstance(column, Constant) else mask[column.start : column.stop]).any()
+                ):
+                    return True
+            return False
+
+        return [
+            block._replace(would_be_misread=is_altered(record_batch))
+            for block, record_batch in zip(blocks, record_batches, strict=True)
+        ]
+
+
+def as_cells(source: TextArray | Constant) -> TextArray:
+    return TextArray(source.kind, pa.array([source.text], pa.string())) if isinstance(source, Constant) else source

@@ -1,0 +1,122 @@
+import json
+import math
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from target_snowflake.errors import InputError
+from target_snowflake.sources.arrow_lines import arrow_chunks
+from target_snowflake.sources.chunks import CHUNK_BYTES, Origin
+
+ORIGIN = Origin(1, "row", "items")
+AN_ID = UUID(int=2**127 + 10)
+
+
+def as_json(array):
+    lines = b"".join(chunk.data for chunk in arrow_chunks([pa.record_batch({"x": array})], ORIGIN))
+    return [line.decode().removeprefix('{"x":').removesuffix("}") for line in lines.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "text"),
+    [
+        (pa.null(), None, "null"),
+        (pa.bool_(), True, "true"),
+        (pa.int8(), -128, "-128"),
+        (pa.float16(), 0.5, "0.5"),
+        (pa.float32(), 0.1, "0.1"),
+        (pa.float64(), -0.0, "-0.0"),
+        (pa.float64(), 1e300, "1e+300"),
+        (pa.float64(), -math.nan, "NaN"),
+        (pa.float64(), -math.inf, "-Infinity"),
+        (pa.decimal32(4, 2), Decimal("-0.50"), "-0.50"),
+        (pa.decimal128(38, 10), Decimal("1E-10"), "1E-10"),
+        (pa.decimal128(5, -2), Decimal("12300"), "1.23E+4"),
+        (pa.string_view(), '\\"\0\n😀', r'"\\\"\u0000\n😀"'),
+        (pa.large_string(), "", '""'),
+        (pa.json_(), "[1]", '"[1]"'),
+        (pa.binary_view(), b"\0\xff", '"00ff"'),
+        (pa.binary(1), b"a", '"61"'),
+        (pa.uuid(), AN_ID.bytes, f'"{AN_ID}"'),
+        (pa.date64(), date(1, 2, 3), '"0001-02-03"'),
+        (pa.time32("s"), time(1, 2, 3), '"01:02:03"'),
+        (pa.time64("ns"), 1, '"00:00:00.000000001"'),
+        (pa.timestamp("ns"), -1, '"1969-12-31T23:59:59.999999999"'),
+        (pa.timestamp("s", "UTC"), 0, '"1970-01-01T00:00:00+00:00"'),
+        (pa.timestamp("ms", "-03:30"), 1, '"1969-12-31T20:30:00.001-03:30"'),
+        (pa.timestamp("s", "Europe/Berlin"), datetime(1880, 1, 1, tzinfo=UTC), '"1880-01-01T00:53:28+00:53:28"'),
+        (pa.duration("s"), timedelta(0), '"PT0S"'),
+        (pa.duration("ns"), -1, '"-PT0.000000001S"'),
+        (pa.dictionary(pa.int8(), pa.binary()), b"a", '"61"'),
+        (pa.list_(pa.int8(), 2), [1, None], "[1,null]"),
+        (pa.list_view(pa.int8()), [1], "[1]"),
+        (pa.large_list(pa.null()), [], "[]"),
+        (pa.struct([]), {}, "{}"),
+        (pa.struct([('a"', pa.date32())]), {'a"': None}, r'{"a\"":null}'),
+        (pa.map_(pa.int8(), pa.string()), [(1, "a"), (2, None)], '{"1":"a","2":null}'),
+    ],
+    ids=str,
+)
+def test_each_type_is_written_exactly_also_in_a_slice_and_among_nulls(kind, value, text):
+    array = pa.array([value, None, value, None, value], kind)
+
+    assert as_json(array[1:]) == ["null", text, "null", text]
+    assert as_json(array[1:2]) == ["null"]
+
+
+def test_runs_are_spelled_out():
+    assert as_json(pc.run_end_encode(pa.array([1, 1, None, 2]))[1:]) == ["1", "null", "2"]
+
+
+def nested(inner):
+    return st.one_of(
+        inner.map(lambda it: (pa.list_(it[0]), st.none() | st.lists(it[1], max_size=3))),
+        inner.map(lambda it: (pa.map_(pa.string(), it[0]), st.none() | st.dictionaries(st.text(), it[1], max_size=2))),
+        st.tuples(inner, inner).map(
+            lambda two: (
+                pa.struct({"a": two[0][0], "b": two[1][0]}),
+                st.none() | st.fixed_dictionaries({"a": two[0][1], "b": two[1][1]}),
+            )
+        ),
+    )
+
+
+SCALARS = [(pa.string(), st.none() | st.text()), (pa.float64(), st.none() | st.floats(allow_nan=False))]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.recursive(st.sampled_from(SCALARS), nested, max_leaves=4), st.data())
+def test_nested_values_read_back_as_they_were(typed, data):
+    kind, values = typed
+    rows = data.draw(st.lists(values, min_size=2, max_size=5))
+
+    assert list(map(json.loads, as_json(pa.array(rows, kind)[1:]))) == rows[1:]
+
+
+def test_chunks_have_the_usual_size_whatever_the_batches_have():
+    batch = pa.record_batch({"text": ["x" * 1000] * 10_000})
+    chunks = list(arrow_chunks([batch, *(batch[:10] for _ in range(500))], ORIGIN))
+
+    assert all(CHUNK_BYTES // 2 <= len(chunk.data) <= 2 * CHUNK_BYTES for chunk in chunks[:-1])
+    assert all(chunk.data.count(b"\n") == chunk.lines for chunk in chunks)
+    assert chunks[-1].origin.name(chunks[-1].lines - 1) == "row 15000"
+
+
+@pytest.mark.parametrize(
+    ("array", "complaint"),
+    [
+        (pa.array([None], pa.month_day_nano_interval()), "has the type month_day_nano_interval"),
+        (pa.array([0], pa.timestamp("s", "Nowhere/Land")), "has values of the type timestamp"),
+        (pa.StructArray.from_arrays([[1], [2]], ["a", "a"]), "has two fields named 'a'"),
+        (pa.array([[([1], 1)]], pa.map_(pa.list_(pa.int8()), pa.int8())), "has keys of the type list"),
+    ],
+)
+def test_what_json_cannot_say_is_refused(array, complaint):
+    with pytest.raises(InputError, match=f"Stream 'items', row 1: its Arrow data in 'x' {complaint}"):
+        as_json(array)
