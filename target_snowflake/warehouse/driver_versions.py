@@ -74,6 +74,8 @@ class _Version4:
 
     def adapt(self, arguments: Arguments) -> Arguments:
         adapted = arguments | {"backoff_policy": _limited_pauses, "client_request_mfa_token": True}
+        # This is Snowflake's default. Early releases fail if neither we nor the reply to the login state it.
+        adapted["client_session_keep_alive_heartbeat_frequency"] = 3600
         # As an argument, this also makes the driver print warnings about the types of other arguments.
         validates = adapted.pop("validate_default_parameters")
         adapted["session_parameters"] = arguments["session_parameters"] | {
