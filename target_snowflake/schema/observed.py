@@ -142,7 +142,7 @@ class Observed:
     def _scale(self) -> int | None:
         whole, decimals, is_fixed = self.digits
         most = min(MAX_DIGITS - whole, MAX_DIGITS - 1)
-        scales = (decimals,) if is_fixed and "number" not in self.kinds else (*ROOMY_SCALES, most)
+        scales = (decimals,) if is_fixed and "number" not in self.kinds else (*ROOMY_SCALES, decimals)
         return next((scale for scale in scales if decimals <= scale <= most), None)
 
 
