@@ -17,6 +17,7 @@ METHODS = {
     "activate_version": {"activate_version": True},
 }
 _DELETING = ("soft_delete", "hard_delete", "history")
+_PATCHING = ("partial", "soft_delete", "hard_delete")
 _REFRESHING = ("overwrite", "activate_version")
 _KEYS = range(8)
 
@@ -61,8 +62,7 @@ class Stream:
         carried = {"a": number} | ({"b": random.choice((None, -number))} if is_wide else {})
         if self.has_children:
             carried["tags"] = [number * 10 + place for place in range(random.randrange(3))]
-        # Not under soft deletes, where a replay may clear values of a deleted row: see docs/guarantees.md.
-        if self.method in ("partial", "hard_delete"):
+        if self.method in _PATCHING:
             carried = {name: value for name, value in carried.items() if random.random() < 0.7}
         return tap.record(values | carried, stream=self.method, version=version)
 
@@ -93,7 +93,7 @@ class Stream:
         if self.method == "history":
             closed = [Row(**vars(old) | {"is_gone": True})] if old else []
             return rows if old == new and not is_delete else [*others, *closed, *([] if is_delete else [new])]
-        if old and (is_delete or self.method in ("partial", "hard_delete")):
+        if old and (is_delete or self.method in _PATCHING):
             new = Row(**vars(old) | carried)
         new.is_gone = is_delete
         return others if is_delete and self.method == "hard_delete" else [*others, new]

@@ -9,6 +9,7 @@ _FORMATS = ["date-time", "date", "time", "binary", "singer.decimal", "uuid", ""]
 _NAMES = [
     *("id", "ID", "a", "A", "a__b", "b", "value", "", " ", "é", "ß", "\0", "\n", '"', "'", "\\", "%s", "{0}", "a.b"),
     *("x" * 300, "\ud800", "_sdc_deleted_at", "_sdc_batched_at", "_sdc_work_arrival", "_sdc_level_0_id", "__class__"),
+    *("localtime", "_sdc_extra", "_SDC_EXTRACTED_AT", "_sdc_lsn_deleted_at", "_sdc_work_0"),
 ]
 _KEYWORDS = [
     *("type", "format", "properties", "items", "anyOf", "oneOf", "allOf", "$ref", "definitions", "$defs", "enum"),
@@ -22,7 +23,7 @@ _TEXTS = [
     *("0001-01-01T00:00:00+01:00", "838:59:59", "01/02/2024", "Fri, 01 Mar 2024 12:00:00 GMT", "1709294400", "12:30"),
     *("infinity", "NaN", "true", "12", "1e400", "-0", "0x1F", "١٢", "\\N", "{}", '{"a":', "[1]", "cafe", "(", "\r\n"),
     *("#", "#/definitions/a", "#/properties/a", "#/properties", "#/type/9", "other.json", "SCHEMA", "RECORD", "STATE"),
-    *("ACTIVATE_VERSION", "items"),
+    *("ACTIVATE_VERSION", "items", "/Date(1709294400000)/", "202403011530", "Q3 2024"),
 ]
 # As JSON text, since Python would respell them.
 _NUMBERS = [
@@ -46,6 +47,8 @@ _COLUMNS = [
     (tap.nullable("array", items=tap.nullable("object", properties={"b": tap.TEXT})), [{"b": "x"}]),
     (tap.nullable("array", items=tap.nullable("array", items=tap.NUMBER)), [[1, 2.5]]),
     ({"anyOf": [tap.TIMESTAMP, {"$ref": "#/properties/id"}]}, None),
+    (tap.nullable("object", properties={"b": tap.INTEGER}, additionalProperties=True), {"b": 1, "c": 2}),
+    (tap.nullable("number", multipleOf=1e-17), 0.1),
     ({}, "anything"),
 ]
 _SETTINGS = {
@@ -62,6 +65,9 @@ _SETTINGS = {
     "load_method": ["append", "overwrite", "history"],
     "timestamp_type": ["TIMESTAMP_TZ"],
     "date_order": ["dmy"],
+    "deleted_at_property": ["a"],
+    "column_types": [{"a": "VARCHAR(3)"}, {"b": "NUMBER(5,2)"}, {"c": "FLOAT"}, {"id": "VARCHAR"}],
+    "schema_changes": ["freeze"],
 }
 
 

@@ -18,10 +18,6 @@ class Rules:
     child_tables: bool
     versions: bool
 
-    @property
-    def has_flag(self):
-        return self.metadata or self.hard_delete or (self.partial and self.method in ("upsert", "overwrite"))
-
 
 class Model:
     """`tables[name][key]` lists a key's rows, oldest first. In a history each says whether it is `CURRENT`."""
@@ -42,7 +38,8 @@ class Model:
         if "v" in names and self._type_of_v != "string":
             if (self._type_of_v, type_of_v) == ("integer", "string"):
                 for row in self._all_rows():
-                    row["V_RETIRED"] = row.pop("V", None)
+                    row["V_RETIRED"] = row.get("V")
+                    row["V"] = None if row["V_RETIRED"] is None else str(row["V_RETIRED"])
             self._type_of_v = type_of_v
 
     def apply(self, stream, record, version):
@@ -50,7 +47,7 @@ class Model:
         patches = (rules.partial or is_delete) and rules.method != "append"
         carried = [name for name in self._declared[stream] if name in record or not patches]
         cells = {column: value for name in carried for column, value in self._cells(name, record.get(name)).items()}
-        cells |= {FLAG: record.get("_sdc_deleted_at") or None} if rules.has_flag else {}
+        cells |= {FLAG: record.get("_sdc_deleted_at") or None}
         cells |= {VERSION: version} if rules.versions else {}
         children = _children(key, record.get("lines")) if rules.child_tables and "lines" in carried else None
         if rules.method == "append":
@@ -62,7 +59,7 @@ class Model:
             self._add_version("ITEMS", key, {column: current.get(column) for column in self._written()} | cells)
             self._replace_children(key, children)
         else:
-            self._upsert(key, cells, children, is_delete)
+            self._upsert(key, cells, children)
 
     def activate(self, version):
         def is_older(row):
@@ -88,11 +85,8 @@ class Model:
         for (table, place), row in (children or {}).items():
             self.tables[table][place].append(row | {VERSION: cells.get(VERSION)})
 
-    def _upsert(self, key, cells, children, is_delete):
+    def _upsert(self, key, cells, children):
         row = self._current("ITEMS", key) or {}
-        if self.rules.partial and row.get(FLAG) and not is_delete:
-            row = row | dict.fromkeys(self._written())
-            self._replace_children(key, {})
         self.tables["ITEMS"][key] = [row | cells]
         self._replace_children(key, children)
 

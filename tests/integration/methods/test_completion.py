@@ -1,7 +1,6 @@
 """An overwrite shows, and older versions go, only once a stream is complete."""
 
 import threading
-from datetime import datetime
 
 import pytest
 
@@ -127,4 +126,4 @@ def test_a_column_can_change_type_midway_through_an_overwrite(local, table_forma
     messages += [schema({"v": TIMESTAMP, "at": TIMESTAMP}), record({"id": 2, "v": "2024-03-01"}), activate_version(1)]
     local.load(messages, load_method="overwrite", target_table_format=table_format)
 
-    assert local.rows() == [(1, 5, None, None), (2, None, None, datetime(2024, 3, 1))]
+    assert local.rows("id, v") == [(1, "5"), (2, "2024-03-01")]

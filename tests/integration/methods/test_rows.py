@@ -23,6 +23,7 @@ PAIR = {"a": TEXT, "b": TEXT}
 CHANGES = schema(PAIR | {"_sdc_deleted_at": TIMESTAMP})
 PATCHES = schema(PAIR)
 PATCHES["schema"]["x-pipelinewise-record-update-mode"] = "PATCH"
+PINNED = {"column_types": {"a": "NUMBER"}}
 WHOLE = {"id": 1, "a": "a", "b": "b"}
 
 
@@ -57,8 +58,8 @@ def test_an_absent_property_keeps_its_value_in_a_change_stream_only(local, decla
     assert local.rows("a, b") == [(None, expected)]
 
 
-@pytest.mark.parametrize("declared", [schema(PAIR), CHANGES])
-def test_a_soft_delete_applies_what_it_carries_and_a_later_record_starts_afresh(local, declared):
+@pytest.mark.parametrize(("declared", "absent"), [(schema(PAIR), None), (CHANGES, "b")])
+def test_a_soft_delete_applies_what_it_carries_and_a_later_record_applies_like_any_other(local, declared, absent):
     deletes = [{"id": 1, "a": "last"} | DELETED, {"id": 2} | DELETED, {"id": 3} | DELETED]
     local.load([declared, *records(WHOLE, WHOLE | {"id": 2}, *deletes)], add_metadata_columns=True)
     local.load([declared, record({"id": 2, "a": "new", "_sdc_deleted_at": ""})], add_metadata_columns=True)
@@ -66,7 +67,7 @@ def test_a_soft_delete_applies_what_it_carries_and_a_later_record_starts_afresh(
     flag = DELETED["_sdc_deleted_at"]
     assert local.rows("id, a, b, _sdc_deleted_at") == [
         (1, "last", "b", flag),
-        (2, "new", None, None),
+        (2, "new", absent, None),
         (3, None, None, flag),
     ]
 
@@ -103,7 +104,7 @@ def test_key_properties_in_the_config_replace_the_taps(local):
     ("second", "settings", "words"),
     [
         (schema({"a": INTEGER}, stream="more", keys=["a"]), {}, "key or load method differs"),
-        (schema({"a": TEXT}, stream="more"), {}, "column 'A' has another type"),
+        (schema({"a": TEXT}, stream="more"), {"streams": {"items": PINNED}}, "column 'A' has another type"),
         (schema(stream="more"), {"activate_version": True}, "delete the other's rows"),
         (schema(stream="more"), {"streams": {"more": {"hard_delete": True}}}, "same hard_delete"),
         (schema(stream="more"), {"streams": {"more": {"load_method": "overwrite"}}}, "same load_method"),

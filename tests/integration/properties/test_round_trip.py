@@ -40,7 +40,9 @@ def decimals(digits, scale):
 
 def with_step(scale):
     values = spelled(decimals(38, scale), Decimal, str, lambda value: tap.verbatim(f"{value:e}"))
-    return Kind(nullable("number", multipleOf=Decimal(1).scaleb(-scale)), values)
+    # Without bounds, a step of 1e-17 stands for a float.
+    bounds = {"exclusiveMinimum": -(10**21), "exclusiveMaximum": 10**21} if scale == 17 else {}
+    return Kind(nullable("number", multipleOf=Decimal(1).scaleb(-scale), **bounds), values)
 
 
 def with_precision(digits, scale):

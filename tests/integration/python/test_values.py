@@ -40,7 +40,7 @@ VALUES = {
     "price": (Decimal("12345678901234567890.123456789"), "NUMBER(38,9)", Decimal("12345678901234567890.123456789")),
     "fine": (Decimal("1E-18"), "NUMBER(38,18)", Decimal("1E-18")),
     "long": (Decimal("9" * 36 + ".25"), "NUMBER(38,2)", Decimal("9" * 36 + ".25")),
-    "third": (Decimal(1) / 3, TEXT, "0." + "3" * 28),
+    "third": (Decimal(1) / 3, "NUMBER(38,28)", Decimal(1) / 3),
     "boundless": (Decimal("Infinity"), "FLOAT", math.inf),
     "text": ('a\0"\\\n\u2028😀 NaN', TEXT, 'a\0"\\\n\u2028😀 NaN'),
     "looks_like_a_day": ("2024-01-02", TEXT, "2024-01-02"),
@@ -121,16 +121,18 @@ def test_mixed_types_get_a_column_that_loses_nothing(load, local):
     )
 
     assert local.rows("id, short, long, whole, moment") == [
-        (1, 0.1, long, Decimal(1), datetime(2024, 1, 2)),
-        (2, 0.5, "0.5", Decimal("0.5"), datetime(2024, 1, 2, 3)),
+        (1, 0.1, Decimal(long), Decimal(1), datetime(2024, 1, 2)),
+        (2, 0.5, Decimal("0.5"), Decimal("0.5"), datetime(2024, 1, 2, 3)),
     ]
 
 
-def test_a_long_number_never_lands_in_the_float_column_of_earlier_rows(load, local, monkeypatch):
+def test_a_long_number_that_meets_the_float_column_of_earlier_rows_is_kept(load, local, monkeypatch):
     monkeypatch.setattr(source, "_PATIENCE_SECONDS", 0)
-    load([{"id": 1, "a": 0.5, "b": 0.5}, {"id": 2, "a": 2**53 + 1, "b": Decimal("0.12345678901234567")}])
+    report = load([{"id": 1, "a": 0.5, "b": 0.5}, {"id": 2, "a": 2**53 + 1, "b": Decimal("0.12345678901234567")}])
 
-    assert local.rows("id, a, b") == [(1, "0.5", "0.5"), (2, "9007199254740993", "0.12345678901234567")]
+    assert local.rows("id, a, b") == [(1, 0.5, 0.5), (2, 2.0**53, 0.12345678901234566)]
+    kept = [exact_json(text)[column.lower()] for column, text in local.rows("column_name, record", "_SDC_REJECTED")]
+    assert (report.set_aside, kept) == (2, [2**53 + 1, Decimal("0.12345678901234567")])
 
 
 def test_a_column_is_widened_for_a_later_load(load, local):
@@ -169,14 +171,14 @@ def looped():
 )
 def test_what_cannot_be_loaded_is_named_but_not_quoted(load, row, complaint):
     with pytest.raises(InputError, match=f"Stream 'items', row 3.*{complaint}") as caught:
-        load([[{"n": 1}, {"n": 2}], [row]])
+        load([[{"n": 1}, {"n": 2}], [row]], on_bad_value="fail")
 
     assert "secret" not in str(caught.value)
 
 
-def test_half_a_character_can_be_set_aside(load, local):
-    report = load([{"a": "\ud800", "b": [Decimal("0.10"), b"\1", True, None]}], on_bad_value="set_aside")
+def test_half_a_character_is_replaced_and_kept(load, local):
+    report = load([{"a": "\ud800", "b": [Decimal("0.10"), b"\1", True, None]}])
 
     ((a, b),) = local.rows("a, b")
-    assert (report.set_aside, a, exact_json(b)) == (1, None, [Decimal("0.1"), "01", True, None])
+    assert (report.set_aside, a, exact_json(b)) == (1, "\ufffd", [Decimal("0.1"), "01", True, None])
     assert list(report.tables) == ["ITEMS"]

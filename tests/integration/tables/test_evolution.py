@@ -20,6 +20,9 @@ IN_PLACE = [
     ("NUMBER(38,4)", CENTS, "NUMBER(38,4)"),
     ("NUMBER(5,0)", nullable("integer", minimum=0, maximum=32767), "NUMBER(5,0)"),
     ("FLOAT", nullable("integer", minimum=-(2**31), maximum=2**31), "FLOAT"),
+    ("FLOAT", nullable("integer", minimum=1), "FLOAT"),
+    ("NUMBER(38,4)", nullable("integer", minimum=0, maximum=10**36), "NUMBER(38,4)"),
+    ("NUMBER(38,4)", NUMBER, "NUMBER(38,4)"),
     ("BOOLEAN", {"type": "null"}, "BOOLEAN"),
     ("VARCHAR(5)", nullable("string", maxLength=6), VARCHAR),
     ("VARCHAR(5)", TEXT, VARCHAR),
@@ -30,11 +33,9 @@ REPLACED = [
     ("NUMBER(38,0)", TEXT, VARCHAR),
     ("NUMBER(38,0)", NUMBER, "FLOAT"),
     ("NUMBER(38,1)", CENTS, "NUMBER(38,2)"),
-    ("NUMBER(38,4)", nullable("integer", minimum=0, maximum=10**36), "NUMBER(38,0)"),
-    ("FLOAT", nullable("integer", minimum=1), "NUMBER(38,0)"),
     ("DATE", TIMESTAMP, "TIMESTAMP_NTZ"),
     ("BOOLEAN", OBJECT, "VARIANT"),
-    ("TIME", DATE, "DATE"),
+    ("TIME", DATE, VARCHAR),
 ]
 
 
@@ -42,7 +43,7 @@ def retired(target):
     return {name: kind for name, kind in types_of(target).items() if re.search(r"_\d{8}_\d{4}", name)}
 
 
-def test_a_column_stays_or_is_widened_where_it_can_and_is_otherwise_retired(local):
+def test_a_column_stays_or_is_resized_where_it_can_be_and_is_otherwise_replaced(local):
     cases = {f"C{number}": case for number, case in enumerate(IN_PLACE + REPLACED)}
     create_table(local, ", ".join(["id NUMBER", *(f"{name} {before}" for name, (before, _, _) in cases.items())]))
     log = local.load([schema({name: declared for name, (_, declared, _) in cases.items()})]).log
@@ -50,21 +51,16 @@ def test_a_column_stays_or_is_widened_where_it_can_and_is_otherwise_retired(loca
     types = types_of(local)
     assert {name: types[name] for name in cases} == {name: after for name, (_, _, after) in cases.items()}
     assert list(retired(local).values()) == [before for before, _, _ in REPLACED]
-    assert log.count(f"widen C9 to {VARCHAR}") == 2, "once as it happens, and once in the summary"
+    assert log.count(f"resize C12 to {VARCHAR}") == 2, "once as it happens, and once in the summary"
 
 
 def test_each_retired_column_keeps_its_values_under_a_name_of_its_own(local):
     create_table(local, "id NUMBER, v NUMBER NOT NULL", "INSERT INTO PUBLIC.ITEMS VALUES (1, 5)")
-    changes = [(BOOLEAN, {"id": 2, "v": True}), (NUMBER, {"id": 3, "v": 0.5}), (TEXT, {"id": 4, "v": "x"})]
+    changes = [(NUMBER, {"id": 2, "v": 0.5}), (BOOLEAN, {"id": 3, "v": True}), (TEXT, {"id": 4, "v": "x"})]
     local.load([line for declared, row in changes for line in (schema({"v": declared}), record(row))])
 
-    assert len(retired(local)) == 3
-    assert local.rows() == [
-        (1, 5, None, None, None),
-        (2, None, True, None, None),
-        (3, None, None, 0.5, None),
-        (4, None, None, None, "x"),
-    ]
+    assert list(retired(local).values()) == ["NUMBER(38,0)", "FLOAT"]
+    assert local.rows() == [(1, 5, 5.0, "5"), (2, None, 0.5, "0.5"), (3, None, None, "true"), (4, None, None, "x")]
 
 
 def test_a_column_outside_the_schema_is_neither_dropped_nor_written(local):
@@ -113,7 +109,7 @@ def test_a_pinned_length_widens_text(local):
     ("changed", "words"),
     [
         (schema({"v": INTEGER, "w": TEXT}), "add W"),
-        (schema({"v": TEXT}), "rename V"),
+        (schema({"v": TEXT}), "convert V"),
         (schema({"v": INTEGER}, keys=["v"]), "primary key"),
     ],
 )
@@ -134,9 +130,7 @@ def test_freeze_loads_a_table_whose_key_is_only_declared_differently(local, colu
     assert (stored_table(local), local.rows()) == (before, [(1,)])
 
 
-@pytest.mark.parametrize(
-    ("method", "ids", "key"), [("append", [(None,), ("a",)], ()), ("overwrite", [("a",)], ("ID",))]
-)
+@pytest.mark.parametrize(("method", "ids", "key"), [("append", [("1",), ("a",)], ()), ("overwrite", [("a",)], ("ID",))])
 def test_a_key_may_change_type_where_it_meets_no_stored_row(local, method, ids, key):
     settings = {"load_method": method, "trust_end_of_input": True}
     local.load([schema(), record({"id": 1})], **settings)
@@ -148,7 +142,7 @@ def test_a_key_may_change_type_where_it_meets_no_stored_row(local, method, ids, 
 def test_a_key_may_not_change_type_midway_through_an_overwrite(local):
     messages = [schema(), record({"id": 1}), schema({"id": TEXT}), record({"id": "1"})]
 
-    assert "key column 'ID'" in local.fail(messages, load_method="overwrite", trust_end_of_input=True).error
+    assert "would no longer match" in local.fail(messages, load_method="overwrite", trust_end_of_input=True).error
 
 
 def test_a_date_that_is_held_as_a_timestamp_is_not_shifted(local):

@@ -1,5 +1,7 @@
 """Properties that a schema does not declare: reported, refused, or given inferred columns."""
 
+import math
+from decimal import Decimal
 from itertools import permutations
 
 import pytest
@@ -10,6 +12,15 @@ from tests.support.tap import INTEGER, TEXT, nullable, record, records, schema, 
 VARCHAR = "VARCHAR(134217728)"
 ADD = {"undeclared_properties": "add"}
 BLANK = schema({"id": None})
+LONG = {
+    "huge": "1" + "0" * 39 + "1",
+    "long": "12345678901234567890.123",
+    "odd": str(2**53 + 1),
+    "far": "1e400",
+    "noisy": "0.29999999999999999",
+}
+SHORT_NUMBERS = record(dict.fromkeys(LONG, 0.5) | {"id": 1, "huge": 1})
+LONG_NUMBERS = record({"id": 2} | {name: verbatim(text) for name, text in LONG.items()})
 NESTED = schema({"o": nullable("object", properties={"x": INTEGER})})
 
 
@@ -82,19 +93,27 @@ def test_an_inferred_column_takes_any_scalar_after_any_other(local):
     )
 
 
-@pytest.mark.parametrize("is_later", [False, True], ids=["in one run", "in a later run"])
-def test_an_inferred_column_loses_no_digit(local, is_later):
-    first = record({"id": 1, "huge": 1, "long": 0.5, "odd": 0.5, "far": 0.5, "noisy": 0.5})
-    texts = {"huge": "1" + "0" * 40, "long": "12345678901234567890.123", "odd": str(2**53 + 1), "far": "1e400"}
-    second = record({"id": 2, "noisy": verbatim("0.29999999999999999")} | {k: verbatim(v) for k, v in texts.items()})
-    for run in [[first], [second]] if is_later else [[first, second]]:
-        local.load([BLANK, *run])
+def test_a_new_inferred_column_holds_every_digit(local):
+    local.load([BLANK, SHORT_NUMBERS, LONG_NUMBERS])
 
     assert local.rows("id, huge, long, odd, far, noisy") == [
-        (1, "1", "0.5", "0.5", "0.5", 0.5),
-        (2, *texts.values(), 0.3),
+        (1, "1", Decimal("0.5"), Decimal("0.5"), "0.5", 0.5),
+        (2, LONG["huge"], Decimal(LONG["long"]), 2**53 + 1, "1e400", 0.3),
     ]
-    assert len(types_of(local)) == (10 if is_later else 6)
+    assert local.tables() == {"ITEMS", "_SDC_LOADS"}
+
+
+def test_an_inferred_float_stays_and_the_digits_that_it_changes_are_kept(local):
+    local.load([BLANK, SHORT_NUMBERS])
+    local.load([BLANK, LONG_NUMBERS])
+
+    assert local.rows("id, huge, long, odd, far, noisy") == [
+        (1, "1", 0.5, 0.5, 0.5, 0.5),
+        (2, LONG["huge"], float(LONG["long"]), 2.0**53, math.inf, 0.3),
+    ]
+    assert local.rows("record", "_SDC_REJECTED") == [
+        (f'{{"id":2,"{name}":{LONG[name]}}}',) for name in ("far", "long", "odd")
+    ]
 
 
 def test_a_record_replaces_what_an_earlier_run_inferred(local):

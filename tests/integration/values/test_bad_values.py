@@ -26,17 +26,18 @@ NO_MOMENTS = {
     "stamp": (
         TIMESTAMP,
         *("0000-00-00 00:00:00", "infinity", "-infinity", "2023-02-29T00:00:00Z", "2016-12-31T23:59:60Z", "n/a"),
-        *("10000-01-01T00:00:00Z", "0044-03-15 00:00:00 BC", "0001-01-01T00:00:00+01:00", "9999-12-31T23:00:00-08:00"),
+        *("10000-01-01T00:00:00Z", "0044-03-15 00:00:00 BC", "-1.5", "2024", "202403011530", "0000001709236800"),
     ),
     "day": (DATE, "0000-00-00", "2024-00-10", "2024-04-31", "00000000", "00/00/0000", "never"),
     "clock": (TIME, "838:59:59", "-01:00:00", "24:00:00", "1 day, 2:00:00", "12:60:00"),
 }
-MISFITS = {
-    "whole": (INTEGER, Decimal("1.5"), "abc", True, 10**38, "1,000", [1], "NaN", Decimal("1.00000000000000000001")),
-    "cents": (nullable("number", multipleOf=Decimal("0.01")), Decimal("0.001"), Decimal("0.125"), 10**36, "$1"),
-    "ratio": (NUMBER, "n/a", Decimal("1e400"), Decimal("1e-400"), "1,5", False, {"a": 1}),
+NOT_OF_THE_TYPE = {
+    "whole": (INTEGER, "abc", True, "1,000", [1], "NaN"),
+    "cents": (nullable("number", multipleOf=Decimal("0.01")), "$1"),
+    "pinned": (NUMBER, Decimal("0.001"), Decimal("0.125"), 10**36, Decimal("1.00000000000000000001")),
+    "ratio": (NUMBER, "n/a", "1,5", False, {"a": 1}),
     "flag": (BOOLEAN, 2, "maybe", []),
-    "stamp": (TIMESTAMP, True, {"at": 1}),
+    "stamp": (TIMESTAMP, True, {"at": 1}, "01/02/2024", "1 März 2024"),
     "octets": (nullable("string", format="binary"), "abc", "zz", 12),
 }
 
@@ -45,7 +46,10 @@ def rejections(target):
     return target.rows("table_name, column_name, record", "_SDC_REJECTED")
 
 
-@pytest.mark.parametrize(("cases", "settings"), [(NO_MOMENTS, {}), (MISFITS, {"on_bad_value": "set_aside"})])
+@pytest.mark.parametrize(
+    ("cases", "settings"),
+    [(NO_MOMENTS, {}), (NOT_OF_THE_TYPE, {"on_bad_value": "set_aside", "column_types": {"pinned": "NUMBER(38,2)"}})],
+)
 def test_a_value_set_aside_leaves_null_and_a_row_of_its_own(local, cases, settings):
     cells = [(name, value) for name, (_, *values) in cases.items() for value in values]
     rows = [{"id": n, name: value, "note": "kept"} for n, (name, value) in enumerate(cells)]
@@ -64,7 +68,7 @@ def test_a_value_set_aside_leaves_null_and_a_row_of_its_own(local, cases, settin
     [
         (INTEGER, "hunter2", {}),
         (TIMESTAMP, "hunter2", {"on_bad_value": "fail"}),
-        (TEXT, verbatim('"hunter2\\ud800"'), {}),
+        (TEXT, verbatim('"hunter2\\ud800"'), {"on_bad_value": "fail"}),
         (TEXT, "hunter2", {"column_types": {"v": "VARCHAR(6)"}}),
     ],
 )
@@ -82,7 +86,9 @@ def test_a_bad_value_stops_the_run_with_its_place_and_not_its_text(local, declar
         (INTEGER, {}),
         (TEXT, {"id": None}),
         (INTEGER, {"id": ""}),
-        (TIMESTAMP, {"id": "0000-00-00"}),
+        (TIMESTAMP, {"id": "infinity"}),
+        (INTEGER, {"id": 1.5}),
+        (TEXT, {"id": verbatim('"\\ud800"')}),
         (NUMBER, {"id": 2**53 + 1}),
         (DATE, {"id": "2024-03-01T10:00:00"}),
     ],
@@ -103,15 +109,15 @@ def test_a_length_counts_characters(local):
 def test_values_in_flattened_objects_and_child_tables_are_set_aside_by_their_own_names(local):
     properties = {"o": nullable("object", properties={"day": DATE}), "days": nullable("array", items=DATE)}
     rows = [{"id": 1, "o": {"day": "0000-00-00"}, "days": ["infinity"]}, {"id": 2, "o": 5, "days": "none"}]
-    settings = {"data_flattening_max_level": 1, "child_tables": True, "on_bad_value": "set_aside"}
+    settings = {"data_flattening_max_level": 1, "child_tables": True}
     local.load([schema(properties), *records(*rows)], **settings)
 
     assert rejections(local) == [
-        ("ITEMS", "DAYS", '{"id":2,"days":"none"}'),
-        ("ITEMS", "O", '{"id":2,"o":5}'),
         ("ITEMS", "O__DAY", '{"id":1,"o.day":"0000-00-00"}'),
-        ("ITEMS__DAYS", "VALUE", '{"id":1,"days[]":"infinity"}'),
+        ("ITEMS__DAYS", "VALUE", '{"id":1,"_sdc_level_0_id":0,"days[]":"infinity"}'),
+        ("ITEMS__DAYS", "VALUE", '{"id":2,"_sdc_level_0_id":0,"days[]":"none"}'),
     ]
+    assert local.rows("id, o") == [(1, None), (2, "5")]
 
 
 def test_a_state_waits_for_the_values_set_aside_before_it(loopback):

@@ -22,6 +22,7 @@ def test_timestamps_land_in_utc_from_any_certain_spelling(local):
         *("29-FEB-2024 20:00:00", "Thu Feb 29 20:00:00 +0000 2024", "February 29, 2024 at 8:00 pm"),
         *("02/29/2024 20:00:00", "29.02.2024 20:00"),
         *(1709236800, "1709236800", 1709236800000, "1709236800000000", 1709236800000000000, 1709236800.0),
+        *("/Date(1709236800000)/", "/Date(1709236800000+0100)/", "\\/Date(1709236800000)\\/"),
     ]
     others = [
         ("2024-02-29", datetime(2024, 2, 29)),
@@ -29,7 +30,7 @@ def test_timestamps_land_in_utc_from_any_certain_spelling(local):
         ("2024-02-29T21:00:00,25+01:00", EVENING.replace(microsecond=250_000)),
         ("0001-01-01T00:00:00+00:00", datetime.min),
         ("9999-12-31T23:59:59.999999Z", datetime.max),
-        ("-1.5", datetime(1969, 12, 31, 23, 59, 58, 500_000)),
+        (-1.5, datetime(1969, 12, 31, 23, 59, 58, 500_000)),
         ("", None),
     ]
     assert_land(local, TIMESTAMP, [(each, EVENING) for each in evenings] + others)
@@ -68,8 +69,8 @@ def test_date_order_says_which_comes_first(local, order, expected):
         ("1 März 2024", {}, "send ISO 8601"),
     ],
 )
-def test_a_real_date_that_cannot_be_read_is_never_set_aside(local, text, settings, words):
-    error = local.fail(column_of(DATE, [text]), on_bad_value="set_aside", **settings).error
+def test_a_real_date_that_cannot_be_read_stops_the_run(local, text, settings, words):
+    error = local.fail(column_of(DATE, [text]), **settings).error
 
     assert words in error
     assert "line 2" in error

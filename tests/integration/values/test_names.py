@@ -77,7 +77,7 @@ def test_a_shared_name_stops_the_run_with_both_owners(local, messages, settings,
     [
         (schema({"": INTEGER}), "cannot name a table or column"),
         (schema(stream="_sdc_rejected"), "target's own table"),
-        (schema({"_sdc_work_arrival": INTEGER}), "target's own"),
+        (schema(stream="_sdc_loads"), "target's own table"),
     ],
 )
 def test_a_name_that_cannot_be_used_is_refused(local, message, words):

@@ -39,6 +39,7 @@ SCHEMAS = {
         {"oneOf": [NULL, nullable("string", format="date"), TIMESTAMP]},
         {"allOf": [TEXT, {"format": "date-time"}]},
         nullable("string", "integer", format="date-time"),
+        nullable("integer", format="date-time"),
     ],
     "DATE": [nullable("string", format="date"), {"anyOf": [NULL, {"type": "string", "format": "date"}]}],
     "TIME": [nullable("string", format="time")],
@@ -66,6 +67,7 @@ SCHEMAS = {
         {"$ref": "#/definitions/cents"},
         {"$ref": "#/definitions/a~1b%20c"},
     ],
+    "NUMBER(38,17)": [nullable("number", multipleOf=1e-17, minimum=-1000, maximum=1000)],
     "NUMBER(38,18)": [nullable("number", multipleOf=1e-18)],
     "NUMBER(10,3)": [
         decimal(decimal={"precision": 10, "scale": 3}),
@@ -79,6 +81,7 @@ SCHEMAS = {
         nullable("integer", "number"),
         {"oneOf": [{"type": "integer"}, {"type": "number"}]},
         {"anyOf": [CENTS, {"type": "number"}]},
+        nullable("number", multipleOf=1e-17),
         nullable("number", multipleOf=1e-19),
         nullable("number", multipleOf=0),
         CENTS | {"maximum": 10**36},
@@ -133,8 +136,8 @@ def test_flattening_follows_the_schema_down_to_its_level(local):
     ]
     local.load([schema(properties), *map(record, rows)], data_flattening_max_level=2)
 
-    assert list(types_of(local)) == ["ID", "A__N", "A__B__C", "FREE", "EITHER", "EITHER__N"]
-    assert local.rows() == [(1, 1, '{"d":2}', '{"k":3}', None, 4), (2, 5, None, None, '"none"', None)]
+    assert list(types_of(local)) == ["ID", "A__N", "A__B__C", "FREE", "EITHER__N", "EITHER"]
+    assert local.rows() == [(1, 1, '{"d":2}', '{"k":3}', 4, None), (2, 5, None, None, None, '"none"')]
 
 
 def test_a_schema_that_contains_itself_is_flattened_only_so_far(local):
@@ -163,7 +166,6 @@ def test_column_types_replace_the_taps(local):
     [
         ([schema({f"p{n}": {} for n in range(10_000)})], "limit of 10,000 columns"),
         ([schema() | {"schema": []}], "not a JSON object"),
-        ([schema(keys=["code"])], "key 'code' is not among the properties"),
         ([schema(keys=[])], "primary_key_required"),
     ],
 )

@@ -2,15 +2,15 @@
 
 import pytest
 
-from target_snowflake.convert.converters.base import BadValueError, Flaw
+from target_snowflake.convert.converters.base import BadValueError, Problem
 from target_snowflake.convert.converters.date_spellings import read_moment
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        *("2024", "202403", "2024-03", "March 2024", "Q1 2024", "1/2/24", "01-Mar-24", "1 March", "3pm"),
-        *("2024-03-01 10:00:00 CET", "2024-03-01 10:00:00 Europe/Berlin", "/Date(1709251200000)/", "1.7e9"),
+        *("2024-03", "March 2024", "Q1 2024", "1/2/24", "01-Mar-24", "1 March", "3pm"),
+        *("2024-03-01 10:00:00 CET", "2024-03-01 10:00:00 Europe/Berlin", "1.7e9"),
         *("2024年3月1日", "٢٠٢٤-٠٣-٠١", "1er mars 2024", "2024-03-01T10:00:00:123", "01/02/2024"),
     ],
 )
@@ -18,4 +18,4 @@ def test_what_may_be_a_real_date_is_not_taken_for_an_impossible_one(text):
     with pytest.raises(BadValueError) as refusal:
         read_moment(text, None)
 
-    assert refusal.value.flaw is Flaw.UNREADABLE
+    assert refusal.value.problem is Problem.UNREADABLE
