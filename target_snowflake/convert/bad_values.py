@@ -14,6 +14,7 @@ from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import ENCODER
 from target_snowflake.convert.column_groups import ColumnGroup, ColumnSlice, whole_column
 from target_snowflake.convert.converters.base import BadValueError, Problem
+from target_snowflake.convert.converters.numbers import extent_of
 from target_snowflake.convert.extraction import BadValue, Extraction, TableRows
 from target_snowflake.convert.json_lines import ABSENT
 from target_snowflake.convert.record_batches import Constant, RecordBatch
@@ -65,6 +66,10 @@ def find_bad_values(extraction: Extraction) -> list[BadValue]:
                 bad = BadValue(rows, index - start, column, rows.paths[column], cells.original(index), cells.bad[index])
                 if not _ask_for_wider_column(extraction, bad):
                     found.append(bad)
+            if cells.kind is Kind.NUMBER and (rows.table, column) in extraction.drift.extents:
+                # These are not stored yet, so the look at the stored values would miss them.
+                fitting = extent_of(rows.spans[column].texts)
+                extraction.drift.add_extent(rows.table, column, fitting, extraction.drift.record or 0)
     root = extraction.root
     for key in extraction.plan.spec.root.keys:
         if (texts := root.spans[key].texts).null_count:

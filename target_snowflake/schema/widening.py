@@ -79,6 +79,9 @@ def _numeric_widenings(have: SqlType, desired: DesiredColumn, *, is_key: bool) -
     else:
         whole = max(have.size - have.scale, _declared_whole_digits(desired), extent.whole_digits)
         is_outgrown = extent.whole_digits > have.size - have.scale
+        if is_outgrown:
+            # Decimals that were taken to spare are given back, where the alternative is FLOAT or text.
+            scale = max(declared_scale, min(scale, MAX_DIGITS - extent.whole_digits), min(scale, 1))
         numbers = [SqlType(Kind.NUMBER, MAX_DIGITS if is_outgrown else min(MAX_DIGITS, whole + scale), scale)]
     numbers = _holding(numbers, extent)
     if numbers and holds_all_of(have, numbers[0]):

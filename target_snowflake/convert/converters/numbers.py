@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from functools import reduce
 
 import msgspec
 import pyarrow as pa
@@ -19,6 +20,7 @@ from target_snowflake.convert.converters.floats import (
     without_float_noise,
 )
 from target_snowflake.schema.tables import Extent
+from target_snowflake.schema.types import ROOMY_SCALES
 from target_snowflake.sql_types import MAX_DIGITS
 
 _NUMBER = re.compile(r"[+-]?(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[+-]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE)
@@ -39,14 +41,16 @@ class ExactNumbers(Converter):
         return texts, arrays.matching(texts, f"-?{whole}" + (rf"(?:\.\d{{1,{scale}}})?" if scale else ""))
 
     def respell(self, text: str) -> str | None:
-        is_own_type = _is_json_number(text) if self.type.scale else text.strip("-").isdigit()
-        if self.conversion.is_inferred and not is_own_type:
+        if self.conversion.is_inferred and not _is_json_number(text):
             raise _new_type(text)
         number = _read_number(text)
         if number is None:
             return None
         if not number.is_finite():
             raise BadValueError("is NaN or an infinity, which NUMBER does not hold", Problem.NO_VALUE)
+        # No schema has said that these are integers, so a fraction is no noise.
+        if self.conversion.is_inferred and not self.type.scale and _decimals(number) > 0:
+            raise _new_type(text)
         meanings = [number, *without_float_noise(number)] if _decimals(number) > self.type.scale else [number]
         meant = next((each for each in meanings if _decimals(each) <= self.type.scale), None)
         if meant is None or _whole_digits(meant) > self.type.size - self.type.scale:
@@ -99,6 +103,12 @@ class Booleans(Converter):
         if word and word not in _TRUTH:
             raise BadValueError("is neither true nor false")
         return _TRUTH.get(word)
+
+
+def extent_of(loaded: Texts) -> Extent:
+    """The room for numbers that a NUMBER column has accepted. Short ones fit any roomy scale, and FLOAT too."""
+    long = loaded.filter(arrays.valid(loaded) & (arrays.lengths(loaded) > MAX_DIGITS - max(ROOMY_SCALES)))
+    return reduce(Extent.union, (_extent(Decimal(text)) for text in long.unique().to_pylist()), Extent())
 
 
 def _new_type(json_text: str) -> BadValueError:
