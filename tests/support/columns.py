@@ -1,8 +1,10 @@
 """Loading many values in one run, and reading the types of columns."""
 
+import re
+
 from target_snowflake.identifiers import TableName, quote
 from target_snowflake.warehouse.catalog import Catalog
-from tests.support.tap import records, schema
+from tests.support.tap import exact_json, records, schema
 
 
 def column_of(declared, values):
@@ -36,3 +38,16 @@ def create_table(target, columns, *statements, table="ITEMS"):
         f"CREATE TABLE {target.schema}.{quote(table)} ({columns})",
         *statements,
     )
+
+
+def retired(target, table="ITEMS"):
+    """The types of the old columns that conversions have left, by name."""
+    return {name: kind for name, kind in types_of(target, table).items() if re.search(r"_\d{8}_\d{4}", name)}
+
+
+def kept_values(target):
+    """The `RECORD` of each row in `_SDC_REJECTED`, with its table and column."""
+    found = (
+        target.rows("table_name, column_name, record", "_SDC_REJECTED") if "_SDC_REJECTED" in target.tables() else []
+    )
+    return [(table, column, exact_json(text)) for table, column, text in found]

@@ -19,3 +19,9 @@ def examples(count):
 
 def until_it_fails():
     return settings(examples(100), max_examples=100, derandomize=True, phases=[Phase.generate])
+
+
+def seeds(count):
+    """For tests that draw from a `Random` of their own."""
+    asked = int(os.environ.get("EXAMPLES", 0))
+    return range(count, count + asked) if asked else range(count)

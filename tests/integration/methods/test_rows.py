@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.support.columns import create_table
 from tests.support.tap import (
     BOOLEAN,
     DATE,
@@ -88,9 +89,16 @@ def test_a_keyless_delete_is_not_loaded_under_hard_delete(local):
 
 def test_metadata_columns_hold_utc_and_replace_the_taps_own(local):
     extracted = record({"id": 1, "_sdc_batched_at": "1999-01-01"}, time_extracted="2024-03-01T01:30:00+05:30")
-    local.load([schema({"_sdc_batched_at": TEXT}), extracted], add_metadata_columns=True, timestamp_offsets="drop")
+    local.load([schema({"_sdc_batched_at": TEXT}), extracted], add_metadata_columns=True)
 
     assert local.rows("_sdc_extracted_at, YEAR(_sdc_batched_at) > 2000") == [(datetime(2024, 2, 29, 20), True)]
+
+
+def test_the_time_of_extraction_keeps_the_clock_of_the_old_targets_column(local):
+    create_table(local, "id NUMBER, _sdc_extracted_at TIMESTAMP_NTZ")
+    local.load([schema(), record({"id": 1}, time_extracted="2024-03-01T01:30:00+05:30")], add_metadata_columns=True)
+
+    assert local.rows("_sdc_extracted_at") == [(datetime(2024, 3, 1, 1, 30),)]
 
 
 def test_key_properties_in_the_config_replace_the_taps(local):

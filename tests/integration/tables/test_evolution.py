@@ -1,11 +1,9 @@
 """A table follows its stream's schema, and loses nothing on the way."""
 
-import re
-
 import pytest
 
 from target_snowflake.warehouse.sql import show
-from tests.support.columns import create_table, stored_table, types_of
+from tests.support.columns import create_table, retired, stored_table, types_of
 from tests.support.tap import BOOLEAN, DATE, INTEGER, NUMBER, OBJECT, TEXT, TIMESTAMP, nullable, record, schema
 
 VARCHAR = "VARCHAR(134217728)"
@@ -37,10 +35,6 @@ REPLACED = [
     ("BOOLEAN", OBJECT, "VARIANT"),
     ("TIME", DATE, VARCHAR),
 ]
-
-
-def retired(target):
-    return {name: kind for name, kind in types_of(target).items() if re.search(r"_\d{8}_\d{4}", name)}
 
 
 def test_a_column_stays_or_is_resized_where_it_can_be_and_is_otherwise_replaced(local):

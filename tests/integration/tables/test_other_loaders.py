@@ -108,3 +108,11 @@ def test_a_key_that_duckdb_enforces_gives_way_like_one_in_snowflake(local, metho
     local.load([schema(), record({"id": 1}), record({"id": 2**40})], load_method=method)
 
     assert local.rows("id") == rows
+
+
+@pytest.mark.parametrize(("column", "keys"), [("TEXT", ["1.5"]), ("VARCHAR(134217728)", ["1.5", "1.50"])])
+def test_a_text_key_that_the_old_target_filled_goes_on_getting_its_spelling(local, column, keys):
+    create_table(local, f"id {column}", "INSERT INTO PUBLIC.ITEMS VALUES ('1.5')")
+    local.load([schema({"id": TEXT}), record({"id": Decimal("1.50")})])
+
+    assert [key for (key,) in local.rows()] == keys

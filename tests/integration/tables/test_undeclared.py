@@ -116,6 +116,14 @@ def test_an_inferred_float_stays_and_the_digits_that_it_changes_are_kept(local):
     ]
 
 
+def test_a_whole_number_in_any_spelling_fits_an_inferred_integer_column(local):
+    local.load(
+        [BLANK, record({"id": 1, "v": 10**37 + 1}), schema({"id": INTEGER}), record({"id": 2, "v": 1e25})], **ADD
+    )
+
+    assert local.rows() == [(1, 10**37 + 1), (2, 10**25)]
+
+
 def test_a_record_replaces_what_an_earlier_run_inferred(local):
     settings = {"child_tables": True, "data_flattening_max_level": 1}
     local.load([BLANK, record({"id": 1, "v": "a", "o": {"x": 1}, "lines": [{"n": 1}]})], **settings)
@@ -133,3 +141,27 @@ def test_freeze_lets_a_new_table_be_inferred_and_then_holds_it(local):
 
 def test_an_inferred_key_may_not_be_missing(local):
     assert "line 2" in local.fail([BLANK, record({"v": 1})]).error
+
+
+def test_a_present_object_replaces_what_an_earlier_run_inferred_within_it(local):
+    settings = {"child_tables": True, "data_flattening_max_level": 1, "partial_records": True}
+    whole = {"o": {"x": 1, "y": 1, "tags": ["a"]}, "o__own": 1}
+    local.load([BLANK, *records(*({"id": key} | whole for key in (1, 2, 3)))], **settings)
+    local.load([BLANK, *records({"id": 1, "o": {"x": 2}}, {"id": 2, "o": None}, {"id": 3})], **settings)
+
+    assert local.rows("id, o__x, o__y, o__own") == [(1, 2, None, 1), (2, None, None, 1), (3, 1, 1, 1)]
+    assert local.rows("_sdc_source_key_id", "ITEMS__O__TAGS") == [(3,)]
+
+
+def test_a_schema_that_leaves_out_its_key_has_its_other_columns_inferred(local):
+    declared = schema({"id": None, "_sdc_deleted_at": TEXT}, keys=["_id"])
+    local.load([declared, *records({"_id": "a", "n": 1}, {"_id": "b", "n": 2}, {"_id": "a", "n": 3})])
+
+    assert local.rows("_id, n") == [("a", 3), ("b", 2)]
+
+
+def test_a_name_that_may_be_data_stays_out_of_the_log(local):
+    row = {"id": 1, "plain_name": 1, "ann@example.org": 1, "o": {"4111111111111111": 1}}
+    log = local.load([NESTED, record(row)], data_flattening_max_level=1).log
+
+    assert ("plain_name" in log, log.count("may be data"), "ann@" in log, "4111" in log) == (True, 2, False, False)

@@ -4,6 +4,7 @@ import codecs
 
 import pytest
 
+from tests.support.kills import watched
 from tests.support.tap import TEXT, as_input, record, records, schema, state, verbatim
 
 MESSAGES = [schema({"v": TEXT}), *records({"id": 1, "v": "a\r\nb"}, {"id": 2, "v": "é"}), state({"n": 2})]
@@ -55,3 +56,25 @@ def test_too_many_streams_are_refused_by_name(local, monkeypatch):
     monkeypatch.setattr("target_snowflake.pipeline.streams.MAX_STREAMS", 2)
 
     assert "line 3 goes past the limit of 2 streams" in local.fail([schema(stream=name) for name in "abc"]).error
+
+
+def test_null_is_no_state(local):
+    assert local.load([state({"n": 1}), state(None)]).stdout == '{"n":1}\n'
+
+
+def test_an_empty_name_is_no_key(local):
+    local.load([schema(keys=[""]), *records({"id": 1}, {"id": 1})], primary_key_required=False)
+
+    assert local.rows() == [(1,), (1,)]
+
+
+def test_a_schema_in_another_order_costs_no_statement(local):
+    forwards, backwards = schema({"a": TEXT, "b": TEXT}), schema({"b": TEXT, "a": TEXT})
+    local.load([forwards])
+    costs = []
+    for second in (forwards, backwards):
+        with watched() as statements:
+            local.load([forwards, record({"id": 1, "a": "a"}), second, record({"id": 2, "a": "a"})], audit=False)
+        costs.append(len(statements))
+
+    assert (costs[0], local.rows()) == (costs[1], [(1, "a", None), (2, "a", None)])

@@ -1,5 +1,7 @@
 """The names of tables and columns."""
 
+import json
+
 import pytest
 
 from tests.support.columns import types_of
@@ -82,3 +84,42 @@ def test_a_shared_name_stops_the_run_with_both_owners(local, messages, settings,
 )
 def test_a_name_that_cannot_be_used_is_refused(local, message, words):
     assert words in local.fail([message]).error
+
+
+@pytest.mark.parametrize("method", ["upsert", "history"])
+def test_a_name_that_snowflake_or_the_target_keeps_for_itself_blocks_no_stream(local, method):
+    names = ["localtime", "current_user", "_sdc_work_arrival", "_SDC_EXTRACTED_AT", "_Sdc_Batched_At"]
+    streams = ["_sdc_work_0", "_sdc_work_1", "items"]
+    messages = [schema(dict.fromkeys(names, INTEGER), stream=stream, keys=["localtime"]) for stream in streams]
+    messages += [record(dict.fromkeys(names, 1), stream=stream) for stream in streams]
+    local.load(messages, add_metadata_columns=True, load_method=method)
+
+    for table in map(str.upper, streams):
+        assert local.rows("_localtime, _current_user, __sdc_work_arrival, _sdc_extracted_at", table) == [
+            (1, 1, 1, None)
+        ]
+
+
+def test_a_lone_surrogate_in_a_name_gives_the_same_name_in_every_process(snowflake):
+    declared = schema({"a\ud800": INTEGER}, stream="s\udc00")
+    for key in (1, 2):
+        snowflake.load([json.dumps(declared), json.dumps(record({"id": key, "a\ud800": key}, stream="s\udc00"))])
+
+    assert snowflake.tables() == {"S\ufffd"}
+    assert snowflake.rows('"A\ufffd"', "S\ufffd") == [(1,), (2,)]
+
+
+def test_a_long_name_of_a_child_table_shrinks_as_a_columns_does(local):
+    outer, inner = "_".join(["some_long_name"] * 10), "x" * 150
+    declared = schema({outer: nullable("array", items=nested([inner], nullable("array", items=INTEGER)))})
+    local.load([declared, record({"id": 1, outer: [{inner: [7]}]})], child_tables=True)
+
+    assert local.rows("value", f"ITE__{'SLN' * 10}__{inner.upper()}") == [(7,)]
+
+
+def test_a_value_finds_its_column_by_flattened_name(local):
+    declared = schema({"o": nested("a", INTEGER), "p__a": INTEGER})
+    rows = [{"id": 1, "o__a": 1, "p": {"a": 2}}, {"id": 2, "o": {"a": 3}, "p__a": 4}]
+    local.load([declared, *records(*rows)], data_flattening_max_level=1, undeclared_properties="fail")
+
+    assert local.rows() == [(1, 1, 2), (2, 3, 4)]
