@@ -6,6 +6,7 @@ import json
 import sys
 
 from benchmarks.rig import LOGIN, print_table
+from benchmarks.workloads import MEASUREMENTS
 from tests.support.s3_server import S3Server
 from tests.support.snowflake_server import SnowflakeServer
 from tests.support.tap import as_input
@@ -35,7 +36,7 @@ open(sys.argv[2], "w").write(str(time.perf_counter() - started))
 
 
 def features(rig):
-    inputs = rig.inputs({name for _, name, _, _ in CLIENT_PATHS})
+    inputs = rig.inputs({name for _, name, _, _ in CLIENT_PATHS} | {"floats"})
     with SnowflakeServer(free=True) as server:
         server.execute("""CREATE FILE FORMAT PUBLIC.CLASSIC TYPE=CSV ESCAPE='\\\\' FIELD_OPTIONALLY_ENCLOSED_BY='"'""")
         server.execute("CREATE FILE FORMAT PUBLIC.COLUMNAR TYPE=PARQUET")
@@ -49,6 +50,10 @@ def features(rig):
             for title, name, settings, base in CLIENT_PATHS
         }
         ratios["BATCH, gzipped"] = client_path(_as_batch(inputs["narrow"].path), {}) / plain["narrow"]
+        # A FLOAT that the user chose may round, so its values are not checked.
+        pinned = {"column_types": dict.fromkeys(MEASUREMENTS, "FLOAT")}
+        checked, unchecked = (client_path(inputs["floats"].path, settings) for settings in ({}, pinned))
+        ratios["Checking FLOAT values"] = checked / unchecked
     ratios["Encryption"] = _encryption(rig, inputs["narrow"].path)
     ratios["The Python interface"] = _python(rig, inputs["narrow"].path)
     print_table(

@@ -23,6 +23,7 @@ SHIPMENT = {
     "booked_at": TIMESTAMP,
     "changed_at": TIMESTAMP,
 }
+MEASUREMENTS = [f"reading_{number}" for number in range(10)]
 
 
 class Values(random.Random):
@@ -132,6 +133,16 @@ def decimals(values):
     return one_table(SHIPMENT | {"charge": exact, "duty": exact}, values.shipment)
 
 
+def floats(values):
+    """Measurements that a tap writes to 17 digits, all of which FLOAT's check has to look at."""
+
+    def make_row(key):
+        numbers = (values.uniform(-1, 1) * 10 ** values.randrange(6) for _ in MEASUREMENTS)
+        return {"id": key} | {name: f"<{number:.17g}>" for name, number in zip(MEASUREMENTS, numbers, strict=True)}
+
+    return one_table(dict.fromkeys(MEASUREMENTS, NUMBER), make_row)
+
+
 def offsets(values):
     return one_table(SHIPMENT, lambda key: values.shipment(key, values.choice(ZONES)))
 
@@ -161,7 +172,7 @@ def odd(values):
 
 
 SHAPES = {shape.__name__: shape for shape in (narrow, wide, nested, text, cdc)}
-WORKLOADS = SHAPES | {variant.__name__: variant for variant in (decimals, offsets, partial, odd)}
+WORKLOADS = SHAPES | {variant.__name__: variant for variant in (decimals, floats, offsets, partial, odd)}
 
 
 def write(name, megabytes, seed, output):
@@ -171,7 +182,8 @@ def write(name, megabytes, seed, output):
         if message["type"] == "RECORD":
             message["time_extracted"] = "2026-01-01T00:00:00.000000Z"
             records += 1
-        size += output.write(json.dumps(message) + "\n")
+        # Python would write a float's shortest form, so a number with other digits travels as text in brackets.
+        size += output.write(json.dumps(message).replace('"<', "").replace('>"', "") + "\n")
         if records % 1000 == 0 or size >= megabytes * 10**6:
             output.write(json.dumps(state({"bookmarks": {"items": {"position": records}}})) + "\n")
         if size >= megabytes * 10**6:
