@@ -1,8 +1,9 @@
-"""What passing through a float does to a number."""
+"""Telling whether FLOAT holds a number exactly, and whether its last digits are only the noise of a float."""
 
 import math
 import re
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_DOWN, ROUND_UP, Context, Decimal
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,19 @@ EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _LONG_EXPONENT = re.compile(r"(?<=[eE])([+-]?)0*[1-9][0-9]{9,}")
 # So many values at a time that the arrays of the arithmetic stay in the CPU's cache.
 _BLOCK = 8192
+_LONGEST_IN_RANGE = 200
 _MOST_DECIMALS = 25
 _POWERS_OF_TEN = np.array([10.0**power for power in range(_MOST_DECIMALS + 1)])
 _POWERS_OF_FIVE = np.array([5**power for power in range(_MOST_DECIMALS + 1)], np.uint64)
+
+
+class _Exponents(NamedTuple):
+    owners: Indices
+    """The texts that have one."""
+    marks: Indices
+    """Where its `e` is in the array's buffer."""
+    values: Indices
+    """One of three digits or more counts as 999."""
 
 
 def read_decimal(text: str) -> Decimal:
@@ -55,19 +66,18 @@ def without_float_noise(number: Decimal) -> list[Decimal]:
 
 def are_exact_in_float(texts: Texts, numbers: Mask, *, only_range: bool) -> Mask:
     """Which of the `numbers` surely pass `is_exact_in_float`; with `only_range`, which are surely in FLOAT's range."""
-    has_exponents = arrays.contains(texts, "e") or arrays.contains(texts, "E")
-    doubtful = arrays.lengths(texts) > (200 if only_range else FLOAT_DIGITS)
-    if has_exponents:
-        doubtful |= arrays.holding(texts, (arrays.byte_values(texts) | 0x20) == ord("e"))
+    doubtful = arrays.lengths(texts) > (_LONGEST_IN_RANGE if only_range else FLOAT_DIGITS)
+    exponents = _exponents(texts)
+    doubtful[exponents.owners] = True
     doubtful &= numbers
     if not doubtful.any():
         return numbers
     # Blanking the few others is cheaper than copying the many.
-    is_most = np.count_nonzero(doubtful) > len(texts) // 2
-    some = arrays.only_where(texts, doubtful) if is_most else texts.filter(doubtful)
-    blocks = (_have_digits_of_floats(some.slice(at, _BLOCK), has_exponents) for at in range(0, len(some), _BLOCK))
-    exact = np.concatenate(list(blocks))
-    doubtful[doubtful] = ~(exact[doubtful] if is_most else exact)
+    if np.count_nonzero(doubtful) > len(texts) // 2:
+        doubtful &= ~_have_digits_of_floats(arrays.only_where(texts, numbers), exponents)
+    else:
+        few = texts.filter(doubtful)
+        doubtful[doubtful] = ~_have_digits_of_floats(few, _exponents(few))
     if doubtful.any():
         doubtful[doubtful] = [not _is_shortest(text) for text in texts.filter(doubtful).to_pylist()]
     return numbers & ~doubtful
@@ -77,48 +87,82 @@ def _is_shortest(text: str) -> bool:
     return repr(float(text)) == text
 
 
-def _have_digits_of_floats(texts: Texts, has_exponents: bool) -> Mask:
-    """Whether each number is its nearest float written to as many digits, without the cost of printing it.
+def _have_digits_of_floats(texts: Texts, exponents: _Exponents) -> Mask:
+    """Whether each number is its nearest float written to as many digits, without the cost of printing it."""
+    floats = _values(texts.cast(pa.float64()), np.float64)
+    bounds, dots = arrays.offsets(texts), _decimal_points(texts, floats)
+    ends = bounds[1:].copy()
+    ends[exponents.owners] = exponents.marks
+    is_whole = dots < 0
+    decimals = ends - bounds[:-1] - dots - 1
+    # The last four characters of the others include the point.
+    ends_in_digits = is_whole | (decimals >= 4)
+    decimals[is_whole] = 0
+    decimals[exponents.owners] -= exponents.values
+    last_digits = _last_digits_modulo_16(texts, ends)
+    last_digits[~ends_in_digits] = 16
+    blocks = (slice(at, at + _BLOCK) for at in range(0, len(texts), _BLOCK))
+    return np.concatenate([_round_to(last_digits[each], floats[each], decimals[each]) for each in blocks])
 
-    Take a number with k decimals, and its float m·2^e. Its digits, read as an integer, must be m·5^k·2^(e+k) rounded.
-    Up to 17 digits the two are less than 16 apart, so comparing them modulo 16 is enough. That takes only the last four
-    digits of one, and the low 64 bits of the other.
-    """
-    parsed = texts.cast(pa.float64())
-    floats = np.abs(np.frombuffer(parsed.buffers()[1], np.float64, len(parsed), parsed.offset * 8))
-    bounds, dots = arrays.offsets(texts), _places(texts, ".")
-    lengths, exponents = _split_exponents(texts) if has_exponents else (arrays.lengths(texts), 0)
-    fractions = np.where(dots < 0, 0, lengths - dots - 1)
-    decimals = np.asarray(fractions - exponents, np.int64)
-    is_in_reach = (decimals >= 0) & (decimals <= _MOST_DECIMALS)
+
+def _decimal_points(texts: Texts, floats: Any) -> Indices:
+    """Where the point is in each text, or -1. A number's size mostly tells, which is quicker than a search."""
+    bounds = arrays.offsets(texts)
     with np.errstate(all="ignore"):
-        digits = floats * _POWERS_OF_TEN.take(decimals, mode="clip")
-    bits = floats.view(np.uint64)
-    scaled = ((bits & (2**52 - 1)) | 2**52) * _POWERS_OF_FIVE.take(decimals, mode="clip")
+        sizes = floats.astype(np.float32)
+        places = np.log10(np.maximum(np.abs(sizes), np.float32(1))).astype(np.int32)
+    places += 1
+    places += np.signbit(sizes)
+    found = np.frombuffer(texts.buffers()[2], np.uint8).take(bounds[:-1] + places, mode="clip")
+    missed = (found != ord(".")) | (places < 0) | (places >= arrays.lengths(texts))
+    if np.count_nonzero(missed) > len(texts) // 4:
+        return np.asarray(_values(pc.find_substring(texts, "."), np.int32))
+    places[missed] = _values(pc.find_substring(texts.take(np.flatnonzero(missed)), "."), np.int32)
+    return np.asarray(places)
+
+
+def _round_to(last_digits: Indices, floats: Any, decimals: Indices) -> Mask:
+    """Whether each float, written with so many decimals, ends in those digits or has too few digits to differ.
+
+    Take a float m·2^e. With k decimals its digits, read as an integer, are m·5^k·2^(e+k) rounded. Up to 17 digits, any
+    number that is nearest to this float is less than 16 from that, so comparing them modulo 16 is enough. That takes
+    only the last four digits of the number, and the low 64 bits of the product.
+    """
+    decimals = decimals.astype(np.int64)
+    digits = np.abs(floats)
+    bits = digits.view(np.uint64)
     # This shift leaves four bits before the point and sixty after it.
-    shifts = (bits >> 52).view(np.int64) + (decimals + (60 - 1075))
-    rounded = ((scaled << shifts.view(np.uint64)) + 2**59) >> 60
-    is_long = (digits < 1e17) & (shifts >= 0) & ((fractions >= 4) | (dots < 0))
-    matches = is_long & (rounded == _last_digits_modulo_16(texts, bounds[:-1] + lengths))
-    return np.asarray(is_in_reach & (matches | (digits < 10.0**FLOAT_DIGITS)))
+    shifts = (bits >> 52).view(np.int64)
+    shifts += decimals
+    shifts += 60 - 1075
+    product = bits & (2**52 - 1)
+    product |= 2**52
+    product *= _POWERS_OF_FIVE.take(decimals, mode="clip")
+    product <<= shifts.view(np.uint64)
+    product += 2**59
+    product >>= 60
+    with np.errstate(all="ignore"):
+        digits *= _POWERS_OF_TEN.take(decimals, mode="clip")
+    matches = (product == last_digits) & (digits < 1e17) & (shifts >= 0)
+    return np.asarray((matches | (digits < 10.0**FLOAT_DIGITS)) & (decimals.view(np.uint64) <= _MOST_DECIMALS))
 
 
-def _places(texts: Texts, character: str) -> Indices:
-    """Where the character first is in each text, or -1."""
-    found = pc.find_substring(texts, character)
-    return np.frombuffer(found.buffers()[1], np.int32, len(found), found.offset * 4)
-
-
-def _split_exponents(texts: Texts) -> tuple[Indices, Indices]:
-    """The length of each number before its exponent, and the exponent. One of three digits or more counts as 999."""
-    marks, data = np.maximum(_places(texts, "e"), _places(texts, "E")), np.frombuffer(texts.buffers()[2], np.uint8)
-    ends, lengths = arrays.offsets(texts)[1:], arrays.lengths(texts)
-    ones, tens, after_mark = (data.take(at, mode="clip") for at in (ends - 1, ends - 2, ends - lengths + marks + 1))
-    size = lengths - marks - 1 - (after_mark < ord("0"))
+def _exponents(texts: Texts) -> _Exponents:
+    bounds, data = arrays.offsets(texts), arrays.byte_values(texts)
+    is_mark = data == ord("e")
+    is_mark |= data == ord("E")
+    marks = np.flatnonzero(is_mark)
+    owners = bounds.searchsorted((marks + bounds[0]).astype(np.int32), side="right") - 1
+    ends = bounds[owners + 1] - bounds[0]
+    ones, tens, sign = (data.take(at, mode="clip") for at in (ends - 1, ends - 2, marks + 1))
+    size = ends - marks - 1 - (sign < ord("0"))
     values = np.where(size > 2, 999, (ones & 15).astype(np.int32) + (size == 2) * 10 * (tens & 15))
-    return np.where(marks < 0, lengths, marks), np.where(
-        marks < 0, 0, np.where(after_mark == ord("-"), -values, values)
-    )
+    return _Exponents(owners, marks + bounds[0], np.where(sign == ord("-"), -values, values))
+
+
+def _values(array: Any, dtype: type[np.generic]) -> Any:
+    """Without a copy. What stands at a null is undefined."""
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
 def _last_digits_modulo_16(texts: Texts, ends: Indices) -> Indices:
@@ -126,5 +170,9 @@ def _last_digits_modulo_16(texts: Texts, ends: Indices) -> Indices:
     data = texts.buffers()[2]
     if data.size < 4:
         return np.zeros(len(ends), np.uint32)
-    words = np.ndarray((data.size - 3,), "<u4", data, strides=(1,))[np.maximum(ends, 4) - 4]
-    return np.asarray((((words & 0x0F0F0F0F) * np.uint32(0x08040A01)) >> 24) & 15)
+    words = np.ndarray((data.size - 3,), "<u4", data, strides=(1,))[np.maximum(ends - 4, 0, dtype=np.intp)]
+    words &= 0x0F0F0F0F
+    words *= 0x08040A01
+    words >>= 24
+    words &= 15
+    return np.asarray(words)

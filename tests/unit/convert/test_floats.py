@@ -18,6 +18,7 @@ EDGES = [
     *(str(base + step) for base in (2**53, 2**54, 10**15, 10**16, 10**17) for step in range(-20, 20)),
     *("0." + "0" * 400 + "1", "1" + "0" * 400, "0." + "0" * 24 + "1", "0.1000000000000000055511151231257827"),
 ]
+NO_NUMBERS = [None, "true", '"e.g."']
 
 
 def a_float(random):
@@ -45,7 +46,9 @@ def a_number(random, *, with_exponent):
 
 
 def accepted(texts, *, only_range=False):
-    return are_exact_in_float(pa.array(texts), np.ones(len(texts), np.bool_), only_range=only_range)
+    return are_exact_in_float(
+        pa.array(texts), np.array([text not in NO_NUMBERS for text in texts]), only_range=only_range
+    )
 
 
 def test_no_number_is_accepted_that_the_exact_check_refuses():
@@ -54,10 +57,13 @@ def test_no_number_is_accepted_that_the_exact_check_refuses():
         texts = [a_number(random, with_exponent=seed % 2) for _ in range(3000)]
         # The share of long numbers decides how the array is split.
         texts += ["1.5"] * random.choice([0, 9000]) + [each for each in EDGES if seed % 2 or "e" not in each.lower()]
+        texts += NO_NUMBERS * random.choice([0, 5, 600])
         random.shuffle(texts)
 
-        assert [text for text in np.array(texts)[accepted(texts)] if not is_exact_in_float(read_decimal(text))] == []
-        in_range = np.array(texts)[accepted(texts, only_range=True)]
+        assert [
+            text for text in np.array(texts, object)[accepted(texts)] if not is_exact_in_float(read_decimal(text))
+        ] == []
+        in_range = np.array(texts, object)[accepted(texts, only_range=True)]
         assert [text for text in in_range if not 0 < abs(float(text)) < math.inf and read_decimal(text)] == []
 
 
