@@ -1,7 +1,7 @@
-"""Bins gather the values that convert alike, from every column and stream of a chunk.
+"""A column group gathers the values that convert alike, from every column and stream of a chunk.
 
-An array operation costs microseconds before it touches a value. Sharing bins keeps that cost the same for one narrow
-table, for a table of 2,000 columns, and for a hundred interleaved streams.
+An array operation costs microseconds before it touches a value. Sharing groups keeps that cost the same for one
+narrow table, for a table of 2,000 columns, and for a hundred interleaved streams.
 """
 
 from bisect import bisect_left
@@ -45,7 +45,7 @@ class ColumnSlice(NamedTuple, Generic[ArrayT]):
         return self.of(self.cells.texts)
 
     def of(self, texts: Texts) -> Texts:
-        """The same stretch of an array that is as long as the cells."""
+        """This column's part of another array, which has one entry for each cell of the group."""
         return texts.slice(self.start, self.stop - self.start)
 
 

@@ -1,4 +1,4 @@
-"""Walking a stream's records along its tree, to put each value in the bin of its column."""
+"""Walking a stream's records along its tree, to put each value in the column group that converts it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -56,7 +56,7 @@ class TableRows:
     positions: list[Indices] = field(default_factory=list)
     """Each row's place in each of the arrays that it lies within."""
     values: dict[str, JsonLines] = field(default_factory=dict)
-    """By column, until they go to their bins."""
+    """By column, until they go to their column groups."""
     spans: dict[str, ColumnSlice[ColumnGroup]] = field(default_factory=dict)
     paths: dict[str, Path] = field(default_factory=dict)
 

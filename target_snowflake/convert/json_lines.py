@@ -36,7 +36,7 @@ class JsonLines(NamedTuple):
         return self.text.split(b"\n")[:-1]
 
     def nulls(self) -> Mask:
-        """No other JSON value ends in that letter."""
+        """Of all JSON values only null ends in `l`, so the last byte tells."""
         return np.asarray(np.frombuffer(self.text, np.uint8).take(self._ends() - 1) == ord("l"))
 
     def absent(self) -> Mask:

@@ -1,4 +1,4 @@
-"""Decoding many JSON objects of one shape into the values of each property, which stay JSON text."""
+"""Decoding many JSON objects of one schema into the values of each property, which stay JSON text."""
 
 import re
 from collections.abc import Collection

@@ -58,7 +58,7 @@ class Undeclared:
         return [name for name in names if SEPARATOR.join([*self._steps, name]) not in self._flat_names]
 
     def _take(self, name: str, value: Raw, row: int) -> Raw | None:
-        """Return what is left of a value once the delete flag and the columns have had their parts."""
+        """Take what marks a delete or belongs in a column by its flattened name, and return the rest."""
         if name in self._markers:
             self.delete_markers.add(name)
             if name == DELETED_PROPERTY or not self._plan.desired_schema.infers:

@@ -26,7 +26,7 @@ SOURCE_KEY_PREFIX = "_SDC_SOURCE_KEY_"
 ITEM_VALUE = "VALUE"
 
 WORK_PREFIX = "_SDC_WORK_"
-"""Starts the name of each column that exists only in files, work tables and queries."""
+"""Starts the name of each column that exists only in files, staging tables and queries."""
 
 REJECTED_TABLE = "_SDC_REJECTED"
 LOADS_TABLE = "_SDC_LOADS"

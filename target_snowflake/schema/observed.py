@@ -15,7 +15,7 @@ from target_snowflake.sql_types import FLOAT_DIGITS, MAX_DIGITS
 
 
 class DateTimeText(str):
-    """A timestamp that is already spelled out. It and the next three let the Python interface say what a text is."""
+    """A timestamp as text. The Python interface marks text with this class and the next three, to keep its type."""
 
 
 class DateText(str):
@@ -57,14 +57,14 @@ _FORMATS = frozenset({"date-time", "date", "time", "binary"})
 
 
 class InferenceDepth(NamedTuple):
-    """How far inside a value the columns go, and so how far it is worth looking."""
+    """How deep inside a value columns are made. Nothing deeper needs to be looked at."""
 
     flattening_levels: int
     into_arrays: bool
 
 
 class Digits(NamedTuple):
-    """The most that any decimal has had."""
+    """The largest number of digits that any decimal has had, before and after the point."""
 
     whole: int = 0
     decimals: int = 0
@@ -126,7 +126,7 @@ class Observed:
         )
 
     @property
-    def shape(self) -> ResolvedSchema:
+    def schema(self) -> ResolvedSchema:
         kinds = self.kinds - {"null"}
         if kinds and kinds <= _FORMATS and (len(kinds) == 1 or kinds == {"date", "date-time"}):
             return ResolvedSchema(types=frozenset({"string"}), formats=frozenset(kinds), allows_any_text=False)

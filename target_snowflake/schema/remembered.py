@@ -32,7 +32,7 @@ def with_inferred_columns(desired: DesiredTable, stored: Table | None) -> Desire
 
 
 def former_children(desired_schema: DesiredSchema, stored_children: Iterable[Table]) -> dict[TableName, DesiredTable]:
-    """The child tables of arrays that the outline lacks, where their rows can still be found by the parent's key."""
+    """The child tables of arrays that the schema lacks, where their rows can still be found by the parent's key."""
     found = {}
     for stored in stored_children:
         depth = next(level for level in count() if names.level_id(level) not in stored.columns)

@@ -63,7 +63,7 @@ class Resolver:
         return self._resolved[id(schema)][1]
 
     def _combine(self, schema: dict[str, Any]) -> ResolvedSchema:
-        parts = [_own_shape(schema), *map(self.resolve, _list(schema.get("allOf")))]
+        parts = [_own_keywords(schema), *map(self.resolve, _list(schema.get("allOf")))]
         if isinstance(reference := schema.get("$ref"), str):
             parts.append(self._follow(reference))
         for keyword in ("anyOf", "oneOf"):
@@ -89,7 +89,7 @@ class Resolver:
         return target if pointer[:1] in ("", "/") else None
 
 
-def _own_shape(schema: dict[str, Any]) -> ResolvedSchema:
+def _own_keywords(schema: dict[str, Any]) -> ResolvedSchema:
     properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
     items = schema.get("items")
     named = {name.lower() for name in _list(schema.get("type")) if isinstance(name, str)}
@@ -194,7 +194,7 @@ def _all_of(parts: Sequence[ResolvedSchema]) -> ResolvedSchema:
     )
 
 
-def _gathered(shapes: Sequence[ResolvedSchema], keyword: str) -> dict[str, Any]:
+def _gathered(parts: Sequence[ResolvedSchema], keyword: str) -> dict[str, Any]:
     """What unions and intersections have in common: they keep every format, property and item of their parts."""
 
     def joined(schemas: Iterable[Any]) -> Any:
@@ -202,15 +202,15 @@ def _gathered(shapes: Sequence[ResolvedSchema], keyword: str) -> dict[str, Any]:
         return {keyword: distinct} if len(distinct) > 1 else next(iter(distinct), None)
 
     by_name: dict[str, list[Any]] = {}
-    for shape in shapes:
-        for name, schema in shape.properties.items():
+    for part in parts:
+        for name, schema in part.properties.items():
             by_name.setdefault(name, []).append(schema)
     return {
-        "formats": frozenset().union(*(shape.formats for shape in shapes)),
+        "formats": frozenset().union(*(part.formats for part in parts)),
         "properties": {name: joined(schemas) for name, schemas in by_name.items()},
-        "is_open": any(shape.is_open for shape in shapes),
-        "items": joined(shape.items for shape in shapes),
-        "references": frozenset().union(*(shape.references for shape in shapes)),
+        "is_open": any(part.is_open for part in parts),
+        "items": joined(part.items for part in parts),
+        "references": frozenset().union(*(part.references for part in parts)),
     }
 
 

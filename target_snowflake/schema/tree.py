@@ -95,8 +95,8 @@ class TreeBuilder:
         self.root = TableColumns(root, 0, ())
         self.branches = {root: self.root}
 
-    def build(self, shape: ResolvedSchema, observed: Observed) -> ObjectNode:
-        tree = self._fields(shape, observed, _Place((), self.root, ()))
+    def build(self, resolved: ResolvedSchema, observed: Observed) -> ObjectNode:
+        tree = self._fields(resolved, observed, _Place((), self.root, ()))
         # Last, so that no property loses its name to one of these columns.
         for node, declared, place in self._flattened:
             self._add_catch_all_columns(node, declared, place)
@@ -105,17 +105,17 @@ class TreeBuilder:
     def _node(self, declared: ResolvedSchema | None, observed: Observed, place: _Place) -> Node:
         path, branch, references = place
         self._count_node(path)
-        shape = declared or observed.shape
+        resolved = declared or observed.schema
         inner = path_in_row(path)
         column = names.column_name(inner) if inner else names.ITEM_VALUE
         pin = self._pin(branch, column)
         stays_whole = (
-            any(references.count(reference) >= _MAX_RECURSION for reference in shape.references)
+            any(references.count(reference) >= _MAX_RECURSION for reference in resolved.references)
             or (len(path) == 1 and column in (*self._keys, names.DELETED_AT))
             or pin is not None
         )
-        place = place._replace(references=(*references, *shape.references))
-        types = frozenset() if stays_whole else shape.value_types
+        place = place._replace(references=(*references, *resolved.references))
+        types = frozenset() if stays_whole else resolved.value_types
         if self._settings.child_tables and (types == {"array"} if declared else "array" in types):
             child = self._child(branch, inner or [names.ITEM_VALUE], path)
             item = declared and self._resolver.resolve(declared.items)
@@ -123,24 +123,24 @@ class TreeBuilder:
             return ArrayNode(
                 child.table, self._node(item, observed.inside.get(None, Observed()), inside), bool(declared)
             )
-        has_fields = "object" in types and (declared is None or bool(shape.properties))
+        has_fields = "object" in types and (declared is None or bool(resolved.properties))
         if has_fields and len(inner) <= self._settings.data_flattening_max_level:
             return self._fields(declared, observed, place)
-        desired = desired_column(column, path, shape, self._settings)
+        desired = desired_column(column, path, resolved, self._settings)
         if pin:
             desired = DesiredColumn(column, pin, path, is_pinned=True, parses_strings=desired.parses_strings)
         return self._leaf(desired if declared or pin else _inferred(desired, observed), branch)
 
     def _fields(self, declared: ResolvedSchema | None, observed: Observed, place: _Place) -> ObjectNode:
         properties = declared.properties if declared else {}
-        shapes: dict[str, ResolvedSchema | None] = {
+        schemas: dict[str, ResolvedSchema | None] = {
             name: self._resolver.resolve(part) for name, part in properties.items()
         }
         if self._infers:
-            shapes |= {name: None for name in observed.inside if name is not None and name not in shapes}
+            schemas |= {name: None for name in observed.inside if name is not None and name not in schemas}
         members = {
-            name: self._node(shape, observed.inside.get(name, Observed()), place._replace(path=(*place.path, name)))
-            for name, shape in shapes.items()
+            name: self._node(resolved, observed.inside.get(name, Observed()), place._replace(path=(*place.path, name)))
+            for name, resolved in schemas.items()
         }
         node = ObjectNode(members, parses_strings=declared is not None and declared.value_types == {"object"})
         self._flattened.append((node, declared or ResolvedSchema(), place))

@@ -1,4 +1,4 @@
-"""The column that a shape calls for."""
+"""The column that a resolved schema calls for."""
 
 from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
@@ -33,20 +33,20 @@ _BY_FORMAT = {
 _FORMAT_LENGTHS = {"email": 254, "uri": 2083, "hostname": 253, "ipv4": 15, "ipv6": 45, "uuid": 36}
 
 
-def desired_column(name: str, path: Path, shape: ResolvedSchema, settings: StreamSettings) -> DesiredColumn:
-    chosen = _column_type(shape)
-    format_lengths = [_FORMAT_LENGTHS[each] for each in shape.formats & _FORMAT_LENGTHS.keys()]
+def desired_column(name: str, path: Path, resolved: ResolvedSchema, settings: StreamSettings) -> DesiredColumn:
+    chosen = _column_type(resolved)
+    format_lengths = [_FORMAT_LENGTHS[each] for each in resolved.formats & _FORMAT_LENGTHS.keys()]
     return DesiredColumn(
         name=name,
         type=chosen._replace(kind=settings.timestamp_type) if chosen.kind in TIMESTAMPS else chosen,
         path=path,
-        also_fits=_kinds_of_other_loaders(shape),
-        whole_digits=shape.whole_digits if shape.is_bounded else None,
+        also_fits=_kinds_of_other_loaders(resolved),
+        whole_digits=resolved.whole_digits if resolved.is_bounded else None,
         # Other loaders make text of the default length, or of the one that the schema implies.
-        text_length=min(DEFAULT_TEXT_LENGTH, shape.max_length or max(format_lengths, default=DEFAULT_TEXT_LENGTH)),
+        text_length=min(DEFAULT_TEXT_LENGTH, resolved.max_length or max(format_lengths, default=DEFAULT_TEXT_LENGTH)),
         replaces_float=settings.force_precision_columns,
-        parses_strings=shape.value_types in ({"object"}, {"array"}),
-        allows_any_text=chosen.kind in TEMPORAL and shape.allows_any_text,
+        parses_strings=resolved.value_types in ({"object"}, {"array"}),
+        allows_any_text=chosen.kind in TEMPORAL and resolved.allows_any_text,
     )
 
 
@@ -62,15 +62,15 @@ def in_format_of(table: Table, native: SqlType) -> SqlType:
     return sql_types.BINARY if native.kind is Kind.BINARY else native
 
 
-def _column_type(shape: ResolvedSchema) -> SqlType:
-    types = shape.value_types
+def _column_type(resolved: ResolvedSchema) -> SqlType:
+    types = resolved.value_types
     if types & {"object", "array"}:
         return sql_types.VARIANT
-    is_epoch = "date-time" in shape.formats and bool(types & NUMBERS)
-    if ("string" in types or is_epoch) and (formatted := _by_format(shape)):
+    is_epoch = "date-time" in resolved.formats and bool(types & NUMBERS)
+    if ("string" in types or is_epoch) and (formatted := _by_format(resolved)):
         return formatted
-    is_decimal = bool(shape.formats & DECIMAL_FORMATS) and types <= NUMBERS | {"string"}
-    if types and (is_decimal or ("number" in types and types <= NUMBERS)) and (exact := _exact_number(shape)):
+    is_decimal = bool(resolved.formats & DECIMAL_FORMATS) and types <= NUMBERS | {"string"}
+    if types and (is_decimal or ("number" in types and types <= NUMBERS)) and (exact := _exact_number(resolved)):
         return exact
     if types == {"integer"}:
         return sql_types.INTEGER
@@ -79,35 +79,35 @@ def _column_type(shape: ResolvedSchema) -> SqlType:
     return sql_types.BOOLEAN if types == {"boolean"} else sql_types.TEXT
 
 
-def _by_format(shape: ResolvedSchema) -> SqlType | None:
-    return next((chosen for name, chosen in _BY_FORMAT.items() if name in shape.formats), None)
+def _by_format(resolved: ResolvedSchema) -> SqlType | None:
+    return next((chosen for name, chosen in _BY_FORMAT.items() if name in resolved.formats), None)
 
 
-def _exact_number(shape: ResolvedSchema) -> SqlType | None:
-    if shape.scale is None:
+def _exact_number(resolved: ResolvedSchema) -> SqlType | None:
+    if resolved.scale is None:
         return None
-    if shape.precision is not None:
-        fits = 0 < shape.precision <= MAX_DIGITS and shape.scale <= min(shape.precision, MAX_DIGITS - 1)
-        return SqlType(Kind.NUMBER, shape.precision, shape.scale) if fits else None
-    if shape.scale == _SCALE_OF_FLOATS and shape.whole_digits is None:
+    if resolved.precision is not None:
+        fits = 0 < resolved.precision <= MAX_DIGITS and resolved.scale <= min(resolved.precision, MAX_DIGITS - 1)
+        return SqlType(Kind.NUMBER, resolved.precision, resolved.scale) if fits else None
+    if resolved.scale == _SCALE_OF_FLOATS and resolved.whole_digits is None:
         return None
-    fits = shape.scale <= _MAX_STEP_DECIMALS and (shape.whole_digits or 0) + shape.scale <= MAX_DIGITS
-    return SqlType(Kind.NUMBER, MAX_DIGITS, shape.scale) if fits else None
+    fits = resolved.scale <= _MAX_STEP_DECIMALS and (resolved.whole_digits or 0) + resolved.scale <= MAX_DIGITS
+    return SqlType(Kind.NUMBER, MAX_DIGITS, resolved.scale) if fits else None
 
 
-def _kinds_of_other_loaders(shape: ResolvedSchema) -> frozenset[Kind]:
+def _kinds_of_other_loaders(resolved: ResolvedSchema) -> frozenset[Kind]:
     """What pipelinewise-target-snowflake, FastSync or Meltano's target makes. Text and VARIANT fit anyway."""
-    types = shape.value_types
-    if shape.types is not None and not types:
+    types = resolved.value_types
+    if resolved.types is not None and not types:
         return frozenset(Kind)
     if types & {"object", "array"}:
         return frozenset(kind for kind in (Kind.OBJECT, Kind.ARRAY) if types == {kind.lower()})
-    if formatted := _by_format(shape):
+    if formatted := _by_format(resolved):
         kinds = TIMESTAMPS if formatted.kind in TIMESTAMPS else frozenset({formatted.kind})
         return kinds | NUMERIC if types and types <= NUMBERS else kinds
-    if "uuid" in shape.formats:
+    if "uuid" in resolved.formats:
         return frozenset({Kind.UUID})
-    if "number" in types or shape.formats & DECIMAL_FORMATS:
+    if "number" in types or resolved.formats & DECIMAL_FORMATS:
         return frozenset({Kind.FLOAT})
     if "integer" in types:
         return frozenset() if "string" in types or types == {"integer"} else frozenset({Kind.NUMBER})

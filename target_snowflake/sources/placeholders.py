@@ -1,4 +1,4 @@
-"""Stand-ins for what taps write but JSON parsers refuse: NaN, Infinity, and half of a surrogate pair.
+"""Placeholders for what taps write but JSON parsers refuse: NaN, Infinity, and half of a surrogate pair.
 
 Each is swapped for valid JSON that holds a random mark, so that its line can be decoded in bulk with the others.
 Whatever takes text from such a line swaps it back.
@@ -39,5 +39,5 @@ def with_replacement_characters(text: str) -> str:
 
 
 def with_surrogates(name: str) -> str:
-    """A decoded name as the tap meant it, which unlike its stand-in is the same in every process."""
+    """Put a name's surrogates back. A placeholder differs in every process, so it must not reach a table's name."""
     return _HALF.sub(lambda found: chr(int(found[1], 16)), name) if MARK in name else name

@@ -19,7 +19,7 @@ class Problem(Enum):
     CHANGED = auto()
     """The column can hold something close to it."""
     ZERO_DATE_KEY = auto()
-    """The one change that a key may undergo."""
+    """The all-zero date in a key, which is the only key that may load as another value."""
     NO_VALUE = auto()
     """It names nothing that the column could store, as `0000-00-00` does."""
     UNREADABLE = auto()

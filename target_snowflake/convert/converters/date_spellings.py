@@ -130,7 +130,7 @@ def _read_digits(sign: str, whole: str, fraction: str) -> ParsedTime:
 
 
 def _is_also_a_date(digits: str) -> bool:
-    """Nobody writes the hour of a day before 1900, and every epoch until 2030 would be open to that reading."""
+    """Only years from 1900 count. Otherwise many epochs before 2030 would look like an hour in an earlier year."""
     try:
         _compact(digits)
     except (ValueError, OverflowError):
