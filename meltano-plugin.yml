@@ -151,6 +151,9 @@ settings:
 - name: hard_delete
   kind: boolean
   description: "Remove the row of a record that has `_sdc_deleted_at`. It implies `add_metadata_columns`, and is on by default under PipelineWise, whose `query_tag` holds `ppw_component`."
+- name: deleted_at_property
+  kind: string
+  description: "A property that marks a record as a delete when it has a value, as `_sdc_deleted_at` does."
 - name: partial_records
   kind: boolean
   description: "Let an absent property keep its stored value. By default it does in change streams only."
@@ -168,7 +171,7 @@ settings:
   description: "Put each array in a table of its own, not in a VARIANT."
 - name: column_types
   kind: object
-  description: "Types by column name, such as `{\"price\": \"NUMBER(12,2)\"}`, in place of the tap's."
+  description: "Types by column name, such as `{\"price\": \"NUMBER(12,2)\"}`, for new and existing columns."
 - name: cluster_by
   kind: string
   description: "The columns of the table's clustering key."
@@ -183,7 +186,7 @@ settings:
   description: "Check each record against its JSON Schema."
 - name: on_bad_value
   kind: string
-  description: "Stop at a value that its column cannot hold, or load NULL and keep the value in `_SDC_REJECTED`. By default impossible dates and times are set aside, and any other bad value stops the run. One of fail, set_aside."
+  description: "`fail` stops at any value that does not load unchanged. `set_aside` keeps each in `_SDC_REJECTED`, and goes on. By default only a value that would take a guess stops the run. One of fail, set_aside."
 - name: timestamp_type
   kind: string
   description: "The type of new timestamp columns. One of TIMESTAMP_LTZ, TIMESTAMP_NTZ, TIMESTAMP_TZ."
@@ -195,7 +198,7 @@ settings:
   description: "How to read a date like `01/02/2024`. One of mdy, dmy."
 - name: force_precision_columns
   kind: boolean
-  description: "Replace an existing FLOAT column, unless it is a key, where the tap has a decimal."
+  description: "Convert a FLOAT column, unless it is a key, where the tap has a decimal."
 - name: target_table_format
   kind: string
   description: "The format of new tables. An existing table of the other format is then an error. One of native, iceberg."
