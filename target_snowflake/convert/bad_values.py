@@ -108,7 +108,7 @@ def set_aside(
 
 def _ask_for_wider_column(extraction: Extraction, bad: BadValue) -> bool:
     plan, table, problem = extraction.plan, bad.rows.table, bad.error.problem
-    if problem not in (Problem.TOO_WIDE, Problem.NEW_TYPE) or plan.columns[table, bad.column].lock:
+    if not _would_fit_a_wider_column(plan, bad) or plan.columns[table, bad.column].lock:
         return False
     desired = plan.desired_schema.tables[table].columns[bad.column]
     if _is_key(plan, bad) and not desired.is_inferred:
@@ -117,6 +117,14 @@ def _ask_for_wider_column(extraction: Extraction, bad: BadValue) -> bool:
     if problem is Problem.NEW_TYPE:
         extraction.drift.add_values(desired.path, [bytes(bad.value or ABSENT)], bad.record)
     return True
+
+
+def _would_fit_a_wider_column(plan: Plan, bad: BadValue) -> bool:
+    desired = plan.desired_schema.tables[bad.rows.table].columns[bad.column]
+    # The column for an object's other values may be left from a time when the property was a scalar.
+    takes_anything = desired.is_optional and desired.type == sql_types.VARIANT and not desired.is_inferred
+    is_typed = plan.columns[bad.rows.table, bad.column].conversion.type.kind not in (Kind.VARCHAR, Kind.VARIANT)
+    return bad.error.problem in (Problem.TOO_WIDE, Problem.NEW_TYPE) or (takes_anything and is_typed)
 
 
 def _is_key(plan: Plan, bad: BadValue) -> bool:
@@ -152,12 +160,14 @@ def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
     if can_be_kept and _can_be_kept(plan, bad):
         ways_out.append(f"set on_bad_value to set_aside, which keeps the value in {names.REJECTED_TABLE}")
     is_frozen = plan.settings.schema_changes == "freeze"
-    if planned.lock == "schema_changes" and bad.error.problem in (Problem.TOO_WIDE, Problem.NEW_TYPE) and not is_key:
+    if planned.lock == "schema_changes" and _would_fit_a_wider_column(plan, bad) and not is_key:
         ways_out.append("set schema_changes to evolve, which widens the column")
     elif _would_load_as_text(plan, bad):
         pin = pin_name(plan.spec.root.table, bad.rows.table, bad.column)
         conditions = ", with schema_changes set to evolve" if is_frozen else ""
-        conditions += " (and a new table, unless the stored keys are integers)" if is_key else ""
+        column_type = planned.conversion.type
+        keys_would_match = column_type.kind in (Kind.VARCHAR, Kind.NUMBER) and not column_type.scale
+        conditions += " (and set table to a new one, if this one has rows)" if is_key and not keys_would_match else ""
         ways_out.append(f"give {pin!r} the type VARCHAR in column_types{conditions}")
     if is_key:
         ways_out.append("choose another key with key_properties, or none with primary_key_required set to false")

@@ -46,11 +46,11 @@ class ExactNumbers(Converter):
         number = _read_number(text)
         if number is None:
             return None
+        # No schema has said that these are integers, so a fraction is no noise and NaN is no mistake.
+        if self.conversion.is_inferred and not self.type.scale and (not number.is_finite() or _decimals(number) > 0):
+            raise _new_type(text)
         if not number.is_finite():
             raise BadValueError("is NaN or an infinity, which NUMBER does not hold", Problem.NO_VALUE)
-        # No schema has said that these are integers, so a fraction is no noise.
-        if self.conversion.is_inferred and not self.type.scale and _decimals(number) > 0:
-            raise _new_type(text)
         meanings = [number, *without_float_noise(number)] if _decimals(number) > self.type.scale else [number]
         meant = next((each for each in meanings if _decimals(each) <= self.type.scale), None)
         if meant is None or _whole_digits(meant) > self.type.size - self.type.scale:
@@ -113,7 +113,8 @@ def extent_of(loaded: Texts) -> Extent:
 
 def _new_type(json_text: str) -> BadValueError:
     number = _read_number(json_text) if _is_json_number(json_text) else None
-    needs = _extent(number) if number is not None and number.is_finite() else None
+    # NaN and the infinities count as fractions, since no column of integers may stay for them.
+    needs = None if number is None else _extent(number) if number.is_finite() else Extent(decimals=1)
     return BadValueError("is of another type than its column", Problem.NEW_TYPE, needs=needs)
 
 

@@ -59,6 +59,13 @@ def test_a_flattened_object_keeps_them_and_any_other_value_under_its_own_name(lo
     assert local.rows("id, open, closed, closed__x")[1] == (2, '"n/a"', None, 2)
 
 
+def test_a_scalar_column_of_that_name_widens_to_hold_them(local):
+    local.load([schema({"o": INTEGER}), record({"id": 1, "o": 5})])
+    local.load([schema({"o": POINT}), record({"id": 2, "o": "n/a"})], data_flattening_max_level=1)
+
+    assert variants(local, "o") == [5, "n/a"]
+
+
 def test_an_item_keeps_them_in_its_child_table_and_a_lone_value_is_one_item(local):
     declared = schema({"lines": nullable("array", items=POINT | {"additionalProperties": True})})
     rows = [{"id": 1, "lines": [{"x": 1, "y": 2}, "n/a"]}, {"id": 2, "lines": {"x": 3}}]

@@ -124,6 +124,15 @@ def test_a_whole_number_in_any_spelling_fits_an_inferred_integer_column(local):
     assert local.rows() == [(1, 10**37 + 1), (2, 10**25)]
 
 
+def test_nan_widens_an_inferred_integer_column_where_float_holds_its_values(local):
+    first = record({"id": 1, "short": 1, "long": 2**53 + 1})
+    second = record({"id": 2} | dict.fromkeys(["short", "long"], verbatim("NaN")))
+    local.load([BLANK, first, schema({"id": INTEGER}), second], **ADD)
+
+    assert local.rows("id, TO_VARCHAR(short), long") == [(1, "1", 2**53 + 1), (2, "NaN", None)]
+    assert local.rows("record", "_SDC_REJECTED") == [('{"id":2,"long":NaN}',)]
+
+
 def test_a_record_replaces_what_an_earlier_run_inferred(local):
     settings = {"child_tables": True, "data_flattening_max_level": 1}
     local.load([BLANK, record({"id": 1, "v": "a", "o": {"x": 1}, "lines": [{"n": 1}]})], **settings)
