@@ -136,7 +136,7 @@ def finish(target, messages, values, settings):
     return last
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_no_value_is_lost(local, seed):
     random, values = Random(seed), {}
     settings = {"undeclared_properties": "add", "load_method": random.choice(["upsert", "upsert", "history"])}

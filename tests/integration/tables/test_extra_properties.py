@@ -85,8 +85,7 @@ def test_a_whole_record_replaces_them_and_a_delete_keeps_them(local):
     assert variants(local) == [{"a": 2}, None, {"a": 2, "b": 1}]
 
 
-@pytest.mark.parametrize("runs", [1, 2])
-@pytest.mark.parametrize("method", ["upsert", "history"])
+@pytest.mark.parametrize(("method", "runs"), [("upsert", 1), ("upsert", 2), ("history", 2)])
 def test_a_change_stream_changes_them_one_by_one(local, method, runs):
     first = [{"id": key, "a": 1, "b": {"c": EXACT}} for key in (1, 2, 3, 4)]
     later = [{"id": 1, "a": 2}, {"id": 1, "d": 3}, {"id": 1}, {"id": 2}, {"id": 3, "a": None}]

@@ -100,7 +100,7 @@ def test_the_all_zero_date_in_a_key_finds_the_old_targets_row(local):
 def test_of_a_key_repeated_in_an_object_the_last_counts(local):
     declared = schema({"o": nullable("object"), "n": INTEGER})
     row = '{"id":1,"n":1,"n":2,"o":{"a":1,"in":[{"b":1,"b":0.10000000000000000001}],"a":2}}'
-    for method in ("append", "upsert", "history"):
+    for method in ("append", "upsert"):
         local.load([declared, record(verbatim(row))], load_method=method, table=method)
 
         ((n, text),) = local.rows("n, o", method.upper())

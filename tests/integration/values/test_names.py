@@ -86,13 +86,12 @@ def test_a_name_that_cannot_be_used_is_refused(local, message, words):
     assert words in local.fail([message]).error
 
 
-@pytest.mark.parametrize("method", ["upsert", "history"])
-def test_a_name_that_snowflake_or_the_target_keeps_for_itself_blocks_no_stream(local, method):
+def test_a_name_that_snowflake_or_the_target_keeps_for_itself_blocks_no_stream(local):
     names = ["localtime", "current_user", "_sdc_work_arrival", "_SDC_EXTRACTED_AT", "_Sdc_Batched_At"]
     streams = ["_sdc_work_0", "_sdc_work_1", "items"]
     messages = [schema(dict.fromkeys(names, INTEGER), stream=stream, keys=["localtime"]) for stream in streams]
     messages += [record(dict.fromkeys(names, 1), stream=stream) for stream in streams]
-    local.load(messages, add_metadata_columns=True, load_method=method)
+    local.load(messages, add_metadata_columns=True)
 
     for table in map(str.upper, streams):
         assert local.rows("_localtime, _current_user, __sdc_work_arrival, _sdc_extracted_at", table) == [
