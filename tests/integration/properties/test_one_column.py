@@ -1,6 +1,7 @@
 """Whatever the schemas, values, batches, runs and kills, a value is exact in its column or in `_SDC_REJECTED`.
 
-Otherwise the run stops, and every way out that it names has to work.
+Otherwise the run stops, and every way out that it names has to work. Each column has a sequence of its own, and
+several share a table to save runs.
 """
 
 import json
@@ -8,6 +9,7 @@ import math
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import product
 from random import Random
 
 import pytest
@@ -37,26 +39,40 @@ NUMERIC = [
 TEMPORAL = [(tap.DATE, DATES), (tap.TIMESTAMP, STAMPS), ({"anyOf": [tap.TIMESTAMP, tap.TEXT]}, STAMPS + TEXTS)]
 OTHERS = [(tap.TEXT, TEXTS), (tap.BOOLEAN, ["true", "false"]), (tap.OBJECT, CONTAINERS), (tap.TIME, ['"13:30:00"'])]
 ANY_VALUE = sorted({value for _, values in NUMERIC + TEMPORAL + OTHERS for value in values})
-WAYS_OUT = {
-    "on_bad_value to set_aside": {"on_bad_value": "set_aside"},
-    "the type VARCHAR in column_types": {"column_types": {"v": "VARCHAR"}},
-    "date_order to mdy": {"date_order": "mdy"},
-}
+COLUMNS = [f"V{number}" for number in range(10)]
 
 
 def random_runs(random):
-    """For each run, its messages and the values that they hold, by key."""
-    kinds, key = random.choice([NUMERIC, NUMERIC, NUMERIC, TEMPORAL]), 0
+    """For each run, its messages and the values that they hold, by key and column."""
+    kinds, key = {name: random.choice([NUMERIC, NUMERIC, NUMERIC, TEMPORAL]) for name in COLUMNS}, 0
     for _ in range(random.randint(2, 3)):
         messages, values = [], {}
         for _ in range(random.randint(1, 2)):
-            declared, usual = random.choice(kinds if random.random() < 0.8 else NUMERIC + TEMPORAL + OTHERS)
-            messages.append(tap.schema({"v": declared}))
-            for _ in range(random.randint(1, 3)):
+            chosen = {
+                name: random.choice(usual if random.random() < 0.9 else NUMERIC + TEMPORAL + OTHERS)
+                for name, usual in kinds.items()
+            }
+            messages.append(tap.schema({name: declared for name, (declared, _) in chosen.items()}))
+            for _ in range(random.randint(1, 2)):
                 key += 1
-                values[key] = random.choice(usual if random.random() < 0.85 else ANY_VALUE)
-                messages += [tap.record({"id": key, "v": tap.verbatim(values[key])}), tap.state(key)]
+                row = {
+                    name: random.choice(usual if random.random() < 0.95 else ANY_VALUE)
+                    for name, (_, usual) in chosen.items()
+                }
+                values |= {(key, name): text for name, text in row.items()}
+                messages.append(tap.record({"id": key} | {name: tap.verbatim(text) for name, text in row.items()}))
+                messages.append(tap.state(key))
         yield messages, values
+
+
+def ways_out_of(error, settings):
+    pins = dict.fromkeys(re.findall(r"'(\w+)' the type VARCHAR in column_types", error), "VARCHAR")
+    remedies = {
+        "on_bad_value to set_aside": {"on_bad_value": "set_aside"},
+        "date_order to mdy": {"date_order": "mdy"},
+        "VARCHAR in column_types": {"column_types": settings.get("column_types", {}) | pins},
+    }
+    return [remedy for words, remedy in remedies.items() if words in error]
 
 
 def meanings(json_text):
@@ -108,14 +124,17 @@ def is_exact(json_text, stored, kind):
     return any(each in sent for each in found) or (json_text, stored) == ("5e-324", "4.940656458e-324")
 
 
-def assert_nothing_is_lost(target, values):
-    kept = {(record["id"], repr(record["v"])) for _, _, record in kept_values(target)}
+def assert_nothing_is_lost(target, values, kept):
+    kept = {(record["id"], name, repr(record[name])) for _, name, record in kept}
     columns = stored_table(target).columns
     assert not any(name.startswith("_SDC_WORK_") for name in columns)
-    rows, kind = dict(target.rows("id, v")), columns["V"].type.kind
-    assert rows.keys() == values.keys()
-    for key, text in values.items():
-        assert (key, repr(exact_json(text))) in kept or is_exact(text, rows[key], kind), (key, text, rows[key], kind)
+    rows = target.query("SELECT * FROM PUBLIC.ITEMS")
+    # A replay into a column that has become text may add a version to a history, so every version is checked.
+    assert sorted(row["ID"] for row in rows if not row.get("_SDC_VALID_TO")) == sorted({key for key, _ in values})
+    for row, name in product(rows, COLUMNS):
+        text, stored, kind = values[row["ID"], name], row[name], columns[name].type.kind
+        is_kept = (row["ID"], name, repr(exact_json(text))) in kept
+        assert is_kept or is_exact(text, stored, kind), (name, text, stored, kind)
 
 
 def finish(target, messages, values, settings):
@@ -123,28 +142,29 @@ def finish(target, messages, values, settings):
     count = len(kept_values(target)) if target.path.exists() else 0
     outcome = target.run(messages, **settings)
     if outcome.exit_code == 0:
-        assert_nothing_is_lost(target, values)
-        assert f" {len(kept_values(target)) - count} set aside" in outcome.log
+        kept = kept_values(target)
+        assert_nothing_is_lost(target, values, kept)
+        assert f" {len(kept) - count} set aside" in outcome.log
         return settings
-    ways_out = [remedy for words, remedy in WAYS_OUT.items() if words in outcome.error]
+    ways_out = ways_out_of(outcome.error, settings)
     assert ways_out, outcome.error
     stopped = target.path.read_bytes()
-    for remedy in ways_out:
+    for remedy in reversed(ways_out):
         assert settings | remedy != settings, outcome.error
         target.path.write_bytes(stopped)
         last = finish(target, messages, values, settings | remedy)
     return last
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_no_value_is_lost(local, seed):
     random, values = Random(seed), {}
     settings = {"undeclared_properties": "add", "load_method": random.choice(["upsert", "upsert", "history"])}
-    settings |= random.choice([{}, {}, {}, {"on_bad_value": "fail"}])
+    settings |= random.choice([{}, {}, {"on_bad_value": "set_aside"}])
     for messages, sent in random_runs(random):
         values |= sent
         settings["batch_size_rows"] = random.choice([1, 2, 1000])
         for _ in range(random.choice([0, 1, 1, 2])):
-            with killed_after(random.randrange(5, 45)):
+            with killed_after(random.randrange(5, 60)):
                 assert "Traceback" not in local.run(messages, **settings).log
         settings = finish(local, messages, values, settings)

@@ -47,7 +47,7 @@ def test_an_iceberg_table_follows_a_change_of_type_and_of_key(local):
 
     local.load([schema({"size": TEXT}), *records({"id": 2, "size": "XL"})])
 
-    assert local.rows() == [(1, 5, None), (2, None, "XL")]
+    assert local.rows() == [(1, 5, "5"), (2, None, "XL")]
     assert iceberg_tables(local) == {"ITEMS": 2}
 
 
