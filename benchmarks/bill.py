@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from benchmarks import peers
 from benchmarks.rig import print_table, run
-from target_snowflake.pipeline.workers import cores
+from target_snowflake.limits import cores
 from tests.support.free_warehouse import CostModel, needs_warehouse
 from tests.support.snowflake_server import SnowflakeServer
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from target_snowflake.pipeline import retries
-from target_snowflake.warehouse import driver_versions
+from target_snowflake.warehouse import driver_versions, retries
 from tests.support.accounts import describes_account
 from tests.support.isolation import ISOLATED
 from tests.support.targets import LocalTarget

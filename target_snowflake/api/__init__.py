@@ -9,7 +9,7 @@ from target_snowflake.api.report import LoadReport, TableCounts, summarise
 from target_snowflake.api.settings import configure
 from target_snowflake.api.source import Rows, read_rows
 from target_snowflake.library_logs import library_logs_hidden
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
 
 __all__ = ["LoadReport", "TableCounts", "load"]
 

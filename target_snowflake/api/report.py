@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from target_snowflake.pipeline.report import Report
-from target_snowflake.schema.names import REJECTED_TABLE
+from target_snowflake.report import Report
 
 _COUNTS = ("records", "inserted", "updated", "deleted", "set_aside")
 
@@ -34,7 +33,7 @@ class LoadReport(TableCounts):
 
 
 def summarise(report: Report) -> LoadReport:
-    ours = sorted(name for name in report.tables if name.table != REJECTED_TABLE)
+    ours = sorted(report.tables)
     tables = {
         name.table: TableCounts(
             **{count: getattr(report.tables[name], count) for count in _COUNTS},

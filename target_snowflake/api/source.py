@@ -8,15 +8,13 @@ from target_snowflake.api.frames import Frame, example_row, is_frame, open_frame
 from target_snowflake.api.values import UnloadableError, copy_object, json_lines
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import ConfigError, InputError
-from target_snowflake.pipeline.intake import Sample
-from target_snowflake.pipeline.run import Source
-from target_snowflake.pipeline.streams import depth
-from target_snowflake.schema.observed import Observed
+from target_snowflake.limits import CHUNK_BYTES, MAX_NESTING
+from target_snowflake.run import Source
+from target_snowflake.schema.observed import Observed, inference_depth
 from target_snowflake.schema.resolver import Resolver
 from target_snowflake.schema.tables import describe
 from target_snowflake.sources.arrow_lines import arrow_chunks
-from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk, Origin
-from target_snowflake.sources.limits import MAX_NESTING
+from target_snowflake.sources.chunks import Chunk, Origin, Sample
 from target_snowflake.sources.messages import SCHEMA
 
 Row = Mapping[Any, Any]
@@ -101,7 +99,7 @@ class _Reader:
 
     def _observe(self, rows: Sequence[object]) -> None:
         """A Sample makes the workers wait, so it holds only rows that have shown something new."""
-        if self._observed and self._observed.add_at((), rows, depth(self._settings)):
+        if self._observed and self._observed.add_at((), rows, inference_depth(self._settings)):
             self._news += rows
 
     def _is_due(self) -> bool:

@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from target_snowflake.cli.wording import count_of, duration
+from target_snowflake.events import Activity, Phase
 from target_snowflake.identifiers import TableName
-from target_snowflake.pipeline.report import Report, TableReport
+from target_snowflake.report import Report, TableReport
 from target_snowflake.schema.names import REJECTED_TABLE
 
 logger = logging.getLogger(__name__)
+
+ACTIVITIES = {Activity.QUEUED: "waiting for a connection", Activity.UPLOADING: "uploading", Activity.LOADING: "loading"}
 
 
 class Display(ABC):
@@ -46,8 +49,7 @@ class Display(ABC):
 
     @property
     def tables(self) -> dict[TableName, TableReport]:
-        # The copy is made in one step, since other threads add tables.
-        return {name: each for name, each in sorted(self.report.tables.copy().items()) if name.table != REJECTED_TABLE}
+        return dict(sorted(self.report.tables.items()))
 
     def counts(self, table: TableReport) -> dict[str, int]:
         loaded = {"inserted": table.inserted, "updated": table.updated, "deleted": table.deleted}
@@ -63,11 +65,13 @@ class Display(ABC):
         return f"{'Would load' if self.is_dry_run else 'Loaded'} {self.amount_read()} in {duration(self.seconds)}."
 
     def time_spent(self) -> str:
-        timings = self.report.timings
-        spent = {"waiting for tap": timings.waiting_for_tap, "converting": timings.converting}
+        spent = {"waiting for tap": Phase.WAITING_FOR_TAP, "converting": Phase.CONVERTING}
         if not self.is_dry_run:
-            spent |= {"uploading": timings.uploading, "warehouse": timings.in_warehouse}
-        return ", ".join(f"{what} {duration(watch.seconds)}" for what, watch in spent.items()).capitalize() + "."
+            spent |= {"uploading": Phase.UPLOADING, "warehouse": Phase.IN_WAREHOUSE}
+        return (
+            ", ".join(f"{what} {duration(self.report.seconds[phase])}" for what, phase in spent.items()).capitalize()
+            + "."
+        )
 
     def what_was_set_aside(self) -> Iterator[str]:
         for name, table in self.tables.items():
@@ -93,7 +97,7 @@ class LogDisplay(Display):
         self._metered: Counter[TableName] = Counter()
 
     def show_progress(self) -> None:
-        activities = Counter(each.activity for each in self.tables.values() if each.activity)
+        activities = Counter(ACTIVITIES[each.activity] for each in self.tables.values() if each.activity)
         doing = ", ".join(f"{count} {activity}" for activity, count in activities.items())
         logger.info("Read %s in %s; %s.", self.amount_read(), duration(self.seconds), doing or "waiting for the tap")
         self._meter_records()

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
 
-from target_snowflake.cli.display import Display
+from target_snowflake.cli.display import ACTIVITIES, Display
 from target_snowflake.cli.logs import log_held_back
 from target_snowflake.cli.terminal import plain, render, table, unwrapped, write_to_screen
 from target_snowflake.cli.wording import count_of, duration
+from target_snowflake.events import Activity, Phase
 from target_snowflake.identifiers import TableName
-from target_snowflake.pipeline.report import Report
+from target_snowflake.report import Report
 
 _MOST_TABLES = 12
 _SAMPLES_IN_A_RATE = 8
@@ -50,7 +51,7 @@ class LiveDisplay(Display):
                 plain(name),
                 plain(f"{tables[name].records:,}"),
                 plain(f"{rates.get(name, 0):,.0f}"),
-                plain(tables[name].activity or ("reading" if rates.get(name) else "waiting for the tap"), "cyan"),
+                plain(_doing(tables[name].activity, is_reading=bool(rates.get(name))), "cyan"),
             )
             for name in sorted(busiest)
         ]
@@ -58,7 +59,7 @@ class LiveDisplay(Display):
             yield table(("Table", "Records", "Per second", "Now"), rows, numbers=("Records", "Per second"))
             yield plain(f"{self.amount_read()} in {duration(self.seconds)}", "dim")
         else:
-            is_reading = self.report.timings.waiting_for_tap.seconds
+            is_reading = self.report.seconds[Phase.WAITING_FOR_TAP]
             yield plain(f"{'Waiting for the tap' if is_reading else 'Connecting'}, {duration(self.seconds)}", "dim")
 
     def _rates(self) -> dict[TableName, float]:
@@ -93,3 +94,7 @@ class LiveDisplay(Display):
         for change, names in changed.items():
             where = ", ".join(names) if len(names) <= _MOST_NAMES else count_of(len(names), "table")
             yield f"Schema change in {where}: {change}."
+
+
+def _doing(activity: Activity | None, *, is_reading: bool) -> str:
+    return ACTIVITIES[activity] if activity else "reading" if is_reading else "waiting for the tap"

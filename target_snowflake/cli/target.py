@@ -17,7 +17,7 @@ from target_snowflake.errors import TargetError
 if TYPE_CHECKING:
     from target_snowflake.cli.display import Display
     from target_snowflake.config import Config
-    from target_snowflake.pipeline.report import Report
+    from target_snowflake.report import Report
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def run_target(options: ConfigOptions, input_path: Path | None, *, dry_run: bool
     with handling_signals(stop), logging_to_stderr(), reporting_faults():
         apply_logging_conf_file()
         if dry_run and not options.are_given:
-            from target_snowflake.pipeline.warehouses import NO_FILE
+            from target_snowflake.warehouses import NO_FILE
 
             options = replace(options, local=NO_FILE)
         config = options.load()
@@ -41,7 +41,7 @@ def run_target(options: ConfigOptions, input_path: Path | None, *, dry_run: bool
 class _Target:
     def __init__(self, config: "Config", *, dry_run: bool) -> None:
         # These imports take most of the start-up, so they wait until signals are handled.
-        from target_snowflake.pipeline.run import Run
+        from target_snowflake.run import Run
 
         self._run = Run(config, dry_run=dry_run, on_progress=self._attend)
         self._display = _display_for(self._run.report, dry_run=dry_run)
@@ -77,7 +77,7 @@ class _Target:
             finally:
                 self._display.summarize(has_succeeded=has_succeeded)
 
-    def _attend(self, _: "Report") -> None:
+    def _attend(self) -> None:
         if not self._run.has_last_state:
             self._print_state()
         self._display.refresh()
@@ -107,11 +107,9 @@ def _display_for(report: "Report", *, dry_run: bool) -> "Display":
 
 
 def _reason_for_no_state(config: "Config", *, dry_run: bool) -> str | None:
-    from target_snowflake.pipeline.warehouses import is_trial
-
     if dry_run:
         return "This is a dry run: it changes nothing, and prints no STATE."
-    if is_trial(config):
+    if config.is_trial:
         place = "dev_mode's own schemas" if config.dev_mode else "a local file instead of the config's account"
         return f"This is a trial in {place}. It prints no STATE, so that no real bookmark moves."
     return None

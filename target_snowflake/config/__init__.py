@@ -5,12 +5,11 @@ from target_snowflake.config.config import Config
 from target_snowflake.config.parsing import parse
 from target_snowflake.config.secret import Secret
 from target_snowflake.config.sources import load
-from target_snowflake.config.streams import LoadMethod, StreamSettings, split_stream_name
+from target_snowflake.config.streams import StreamSettings, split_stream_name
 
 __all__ = [
     "ABOUT_FORMATS",
     "Config",
-    "LoadMethod",
     "Secret",
     "StreamSettings",
     "about",

@@ -142,6 +142,11 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
         return "ppw_component" in (self.query_tag or "")
 
     @property
+    def is_trial(self) -> bool:
+        """Whether the rows go somewhere other than the config's real tables, so that no bookmark may move."""
+        return self.dev_mode or bool(self.local_path and self.names_account)
+
+    @property
     def needs_completion(self) -> bool:
         """Whether some stream may have to be judged complete: one that is overwritten or has versions."""
         layers = (self.stream_defaults, *self.streams.values())

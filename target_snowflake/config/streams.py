@@ -1,8 +1,10 @@
 """The settings that can differ by stream."""
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, get_args
+from pathlib import Path
+from typing import Literal
 
 from target_snowflake.config.declaration import setting
 from target_snowflake.config.values import (
@@ -18,7 +20,10 @@ from target_snowflake.config.values import (
 )
 from target_snowflake.sql_types import TIMESTAMPS, Kind, SqlType
 
-LoadMethod = Literal["upsert", "append", "overwrite", "history"]
+# Each module there is a load method. Listing them imports nothing, which keeps `--help` and `--about` quick.
+LOAD_METHODS = tuple(
+    each.name for each in pkgutil.iter_modules([str(Path(__file__).parents[1] / "commit" / "methods")])
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +38,8 @@ class StreamSettings:
         PROPERTIES, "The properties that identify a row, if not the tap's."
     )
     primary_key_required: bool = setting(BOOLEAN, "Refuse a stream that has no key.", default=True)
-    load_method: LoadMethod | None = setting(
-        one_of(*get_args(LoadMethod), also={"append-only": "append"}),
+    load_method: str | None = setting(
+        one_of(*LOAD_METHODS, also={"append-only": "append"}),
         "How records become rows. The default is `upsert` for a stream with a key and `append` for one without.",
     )
     batch_size_rows: int = setting(

@@ -22,7 +22,7 @@ from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
 from target_snowflake.schema.plan import Plan
-from target_snowflake.schema.tables import Column, DesiredColumn, DesiredTable, describe
+from target_snowflake.schema.tables import Column, describe
 from target_snowflake.schema.tree import pin_name
 from target_snowflake.sources import placeholders
 from target_snowflake.sql_types import MAX_TEXT_BYTES, SEMI_STRUCTURED, Kind
@@ -50,11 +50,6 @@ class Rejected(NamedTuple):
     record_batch: RecordBatch
     counts_by_column: dict[tuple[TableName, str], RejectionCount]
     """By table and column."""
-
-
-def rejected_table(schema: str) -> DesiredTable:
-    columns = {column.name: DesiredColumn(column.name, column.type) for column in REJECTED_COLUMNS}
-    return DesiredTable(TableName(schema, names.REJECTED_TABLE), columns)
 
 
 def find_bad_values(extraction: Extraction) -> list[BadValue]:
@@ -128,7 +123,7 @@ def _would_fit_a_wider_column(plan: Plan, bad: BadValue) -> bool:
 
 
 def _is_key(plan: Plan, bad: BadValue) -> bool:
-    return bad.rows.table == plan.spec.root.table and bad.column in plan.spec.root.keys
+    return bad.rows.table == plan.spec.root.name and bad.column in plan.spec.root.keys
 
 
 def _can_be_kept(plan: Plan, bad: BadValue) -> bool:
@@ -163,7 +158,7 @@ def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
     if planned.lock == "schema_changes" and _would_fit_a_wider_column(plan, bad) and not is_key:
         ways_out.append("set schema_changes to evolve, which widens the column")
     elif _would_load_as_text(plan, bad):
-        pin = pin_name(plan.spec.root.table, bad.rows.table, bad.column)
+        pin = pin_name(plan.spec.root.name, bad.rows.table, bad.column)
         conditions = ", with schema_changes set to evolve" if is_frozen else ""
         column_type = planned.conversion.type
         keys_would_match = column_type.kind in (Kind.VARCHAR, Kind.NUMBER) and not column_type.scale

@@ -26,6 +26,8 @@ class KeyRange(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchStats:
+    longest_number: int = 0
+    """No value of a NUMBER column has more characters."""
     has_deletes: bool = False
     patches_extra: bool = False
     """Whether a record changes some of the properties in the extra column, and keeps the others."""
@@ -42,6 +44,7 @@ class BatchStats:
         numbers = {(0, 0): 0}
         pairs = zip_longest(self.absence, later.absence, fillvalue=0)
         return BatchStats(
+            max(self.longest_number, later.longest_number),
             self.has_deletes or later.has_deletes,
             self.patches_extra or later.patches_extra,
             tuple(numbers.setdefault(pair, len(numbers)) for pair in pairs),

@@ -5,6 +5,7 @@ narrow table, for a table of 2,000 columns, and for a hundred interleaved stream
 """
 
 from bisect import bisect_left
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,6 +29,11 @@ class TextArray:
     def __init__(self, kind: Kind, texts: Texts = None) -> None:
         self.kind = kind
         self.texts = texts
+
+    @cached_property
+    def longest(self) -> int:
+        """At least the bytes of its longest text."""
+        return int(arrays.lengths(self.texts).max(initial=0))
 
 
 ArrayT = TypeVar("ArrayT", bound=TextArray, covariant=True)

@@ -21,6 +21,8 @@ class SchemaDrift:
     """By table and column: the room that values need in a column that is too narrow, or missing."""
     record: int | None = None
     """The first record that shows any of this."""
+    line: str = ""
+    """That record's place in the input, for messages."""
 
     def __bool__(self) -> bool:
         return self.record is not None

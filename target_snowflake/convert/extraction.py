@@ -64,7 +64,7 @@ class TableRows:
 class Extraction:
     def __init__(self, plan: Plan, messages: Sequence[Message], groups: ColumnGroups) -> None:
         self.plan = plan
-        self.root = TableRows(plan.spec.root.table, np.arange(len(messages)))
+        self.root = TableRows(plan.spec.root.name, np.arange(len(messages)))
         self.tables = {self.root.table: self.root}
         self.bad_values: list[BadValue] = []
         self.drift = SchemaDrift()

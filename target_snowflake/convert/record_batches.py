@@ -14,7 +14,6 @@ from target_snowflake.convert.batch_stats import BatchStats, absence_numbers, ke
 from target_snowflake.convert.column_groups import ColumnSlice, TextArray, whole_column
 from target_snowflake.convert.extraction import Extraction, TableRows
 from target_snowflake.schema import names
-from target_snowflake.schema.desired import Method
 from target_snowflake.schema.load_spec import ABSENT, ARRIVAL, DELETES, Slot, TableSpec
 from target_snowflake.schema.tables import Column
 from target_snowflake.sql_types import Kind
@@ -38,6 +37,18 @@ class RecordBatch:
     rows: int
     keep: Mask | None = None
     """Which of the rows go into the file, if not all."""
+
+
+class EncodedBlock(NamedTuple):
+    """A record batch as a part of a file."""
+
+    data: bytes
+    rows: int
+    plain_size: int = 0
+    checksum: int = 0
+    """The CRC-32 of the `plain_size` bytes that `data` inflates to."""
+    would_be_misread: bool = False
+    """Whether the named format would misread one of its values."""
 
 
 class Arrival(NamedTuple):
@@ -64,11 +75,14 @@ class BatchBuilder:
 
     @cached_property
     def stats(self) -> BatchStats:
-        if self._spec.method is Method.APPEND:
-            return BatchStats()
+        groups = {span.cells for rows in self._extraction.tables.values() for span in rows.spans.values()}
+        longest = max((group.longest for group in groups if group.kind is Kind.NUMBER), default=0)
+        if not self._spec.rules.matches_keys:
+            return BatchStats(longest_number=longest)
         root = self._spec.root
         numeric = [column for column in root.columns if column.name in root.keys and column.type.kind is Kind.NUMBER]
         return BatchStats(
+            longest_number=longest,
             has_deletes=bool(self._extraction.deletes.any()),
             patches_extra=bool(self._patches_extra.any()),
             absence=() if self._absent is None else absence_numbers(self._absent),
@@ -110,7 +124,7 @@ class BatchBuilder:
         return Constant(kind, arrival.load_id if column.name == names.LOAD_ID else None)
 
     def _child_record_batch(self, child: TableSpec, root_columns: dict[str, Source], keep: Mask | None) -> RecordBatch:
-        rows = self._extraction.tables.get(child.table) or TableRows(child.table, np.zeros(0, np.intp))
+        rows = self._extraction.tables.get(child.name) or TableRows(child.name, np.zeros(0, np.intp))
         links = {names.source_key(key): key for key in self._spec.root.keys or (names.ROW_ID,)}
         levels = {names.level_id(level): places for level, places in enumerate(rows.positions)}
 
@@ -135,7 +149,7 @@ class BatchBuilder:
     def _absent(self) -> Mask | None:
         """For each slot and record, whether the record leaves the slot as it is. None if all records are whole."""
         plan, spec, deletes = self._plan, self._spec, self._extraction.deletes
-        if spec.method is Method.APPEND:
+        if not spec.rules.matches_keys:
             return None
         cleared = deletes if spec.deletes_clear_rows else np.False_
         lacking: dict[int, Mask] = {}
@@ -190,9 +204,9 @@ class BatchBuilder:
     def _records_to_keep(self) -> Mask | None:
         """Leave out what cannot affect the table. The warehouse folds whatever repeats of a key remain."""
         deletes = self._extraction.deletes
-        if self._spec.method is Method.APPEND:
+        if not self._spec.rules.matches_keys:
             return ~deletes if self._spec.hard_delete and deletes.any() else None
-        if self._spec.method is Method.HISTORY or self.stats.has_distinct_keys:
+        if not self._spec.rules.last_record_wins or self.stats.has_distinct_keys:
             return None
         keys = _key_numbers([self._root.spans[key].texts for key in self._spec.root.keys])
         order = np.arange(self._count)
@@ -200,7 +214,7 @@ class BatchBuilder:
         last_whole = np.zeros(self._count, np.intp)
         np.maximum.at(last_whole, keys[whole], whole)
         keep: Mask = order >= last_whole[keys]
-        if self._spec.root.others:
+        if self._spec.hard_delete:
             # A later record does not write the columns outside the schema, which a delete has cleared.
             keep |= deletes
         return None if keep.all() else keep

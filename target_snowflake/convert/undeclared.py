@@ -10,12 +10,12 @@ from target_snowflake.convert.arrays import ENCODER
 from target_snowflake.convert.json_lines import JsonLines
 from target_snowflake.convert.objects import properties_of
 from target_snowflake.identifiers import TableName
+from target_snowflake.limits import MAX_COLUMNS
 from target_snowflake.schema.names import DELETED_PROPERTY, SEPARATOR
 from target_snowflake.schema.plan import Plan
 from target_snowflake.schema.tables import Path, describe
 from target_snowflake.schema.tree import ObjectNode, path_in_row
 from target_snowflake.sources import placeholders
-from target_snowflake.sources.limits import MAX_COLUMNS
 
 _LIKE_AN_IDENTIFIER = re.compile(r"(?:[A-Za-z_$][A-Za-z_$-]*+[0-9]{0,3}+){1,3}")
 _LONGEST_SHOWN = 64

@@ -17,6 +17,7 @@ _TM9_OF_FLOAT = raising_sql(Code.UNSUPPORTED, "The local warehouse does not supp
 _TEMPLATES = {
     "HEX": "hex({0})",
     "BASE64": "to_base64({0})",
+    "UTF-8": "decode({0})",
     "TM9": f"CASE WHEN typeof({{0}}) = 'DOUBLE' THEN {_TM9_OF_FLOAT} ELSE any_text({{0}}) END",
 }
 

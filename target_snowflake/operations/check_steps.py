@@ -13,7 +13,6 @@ from target_snowflake.operations.privileges import scratch_schema, try_making_ta
 from target_snowflake.operations.repeated_copy import rows_after_repeated_copy
 from target_snowflake.operations.round_trip import RoundTrip, scratch_name
 from target_snowflake.operations.schema_defaults import default_collation, masked_types
-from target_snowflake.pipeline.warehouses import file_format_for, open_warehouse
 from target_snowflake.transport import Provenance
 from target_snowflake.transport.archive import archive_key, archive_metadata
 from target_snowflake.transport.external import RunFolder, find_run_folder
@@ -21,6 +20,7 @@ from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.session import Session
 from target_snowflake.warehouse.sql import inspection
+from target_snowflake.warehouses import file_format_for, open_warehouse
 
 
 class NotNeededError(Exception):

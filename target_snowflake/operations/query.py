@@ -3,7 +3,7 @@
 from functools import partial
 
 from target_snowflake.config import Config
-from target_snowflake.operations.access import linked, stored_schemas
+from target_snowflake.operations.access import connected, stored_schemas
 from target_snowflake.warehouse.background import in_background
 from target_snowflake.warehouse.session import Grid
 from target_snowflake.warehouse.sql import inspection
@@ -11,9 +11,9 @@ from target_snowflake.warehouse.sql import inspection
 
 def run_statement(config: Config, sql: str) -> Grid:
     """The statement is never retried, because it may not be safe to run twice."""
-    with linked(config) as link:
-        schemas = stored_schemas(config, link)
+    with connected(config) as connection:
+        schemas = stored_schemas(config, connection)
         if schemas and (schemas[0] == config.schemas[0] or len(schemas) == 1):
-            link.query(inspection.use_schema(schemas[0]))
+            connection.query(inspection.use_schema(schemas[0]))
         # DuckDB is deaf to signals. Off this thread, a signal closes the session, which interrupts the statement.
-        return in_background(partial(link.session.run, sql)).result()
+        return in_background(partial(connection.session.run, sql)).result()

@@ -22,7 +22,7 @@ def rows_after_repeated_copy(config: Config, session: Session, schema: str) -> i
     """Copy a file of one row, roll back, copy it again, and count the table's rows."""
     name = scratch_name()
     table = TableName(schema, name)
-    session.execute(ddl.create_work_table(table, _COLUMNS))
+    session.execute(ddl.create_staging_table(table, _COLUMNS))
     with tempfile.TemporaryDirectory() as folder, closing(open_stage(config, session, name)) as stage:
         file = Path(folder, f"{name}.csv")
         file.write_bytes(b"1\n")

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
+from target_snowflake.commit.audit import record_reset
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError
 from target_snowflake.identifiers import TableName, parse_name
-from target_snowflake.operations.access import linked, stored_tables
-from target_snowflake.pipeline.audit import record_reset
+from target_snowflake.operations.access import connected, stored_tables
 from target_snowflake.schema import names
 from target_snowflake.schema.remembered import is_child_of
 from target_snowflake.warehouse.catalog import Catalog
-from target_snowflake.warehouse.sql import ddl, tables
+from target_snowflake.warehouse.sql import ddl
+from target_snowflake.warehouse.sql.text import delete_all
 
 Doomed = Mapping[TableName, int | None]
 """Tables with their numbers of rows, each parent before its children."""
@@ -18,19 +19,21 @@ Doomed = Mapping[TableName, int | None]
 
 def reset_tables(config: Config, written: Sequence[str], *, drop: bool, confirm: Callable[[Doomed], None]) -> Doomed:
     """Nothing changes until every name is found and `confirm` has returned."""
-    with linked(config) as link:
-        stored, catalog = stored_tables(config, link), Catalog(link.query, by_schema=False)
+    with connected(config) as connection:
+        stored, catalog = stored_tables(config, connection), Catalog(connection.query, by_schema=False)
         roots = [_find(name, stored) for name in written]
         doomed = {name: stored[name] for root in roots for name in (root, *_children(root, stored, catalog))}
         confirm(doomed)
         # First, so that no failure leaves a recorded STATE that looks sound and is not.
-        record_reset(link, [name for name in doomed if name._replace(table=names.LOADS_TABLE) in stored])
+        record_reset(connection, [name for name in doomed if name._replace(table=names.LOADS_TABLE) in stored])
         if drop:
             # Children first: after a failure the same command then still finds what is left.
             for name in reversed(doomed):
-                link.query(ddl.drop_table(name))
+                connection.query(ddl.drop_table(name))
         else:
-            link.change_together([tables.delete_all(name) for name in doomed])
+            connection.transaction(
+                lambda: lambda: [connection.execute(delete_all(name)) for name in doomed], is_idempotent=True
+            )
     return doomed
 
 

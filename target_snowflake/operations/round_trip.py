@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from target_snowflake import sql_types
+from target_snowflake.commit.audit import CHECK_PREFIX
 from target_snowflake.config import Config
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import TableName
 from target_snowflake.operations.awkward import COLUMNS, FIRST_LOAD, SECOND_LOAD, Case, differences
-from target_snowflake.pipeline.audit import CHECK_PREFIX
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
 from target_snowflake.schema import names
 from target_snowflake.schema.tables import Column
 from target_snowflake.sources.chunks import Origin, cut_into_chunks
@@ -35,7 +35,7 @@ class RoundTrip:
         self._is_masked = is_masked
         self._table = TableName(schema, scratch_name())
         self._cases: dict[int, Case] = {}
-        session.execute(ddl.create_work_table(self._table, [Column("ID", sql_types.INTEGER)]))
+        session.execute(ddl.create_staging_table(self._table, [Column("ID", sql_types.INTEGER)]))
 
     def load_one_value(self, config: Config) -> None:
         self._load(config, {0: Case("A_TEXT", '"plain"', "plain")})

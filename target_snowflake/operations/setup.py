@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from target_snowflake.config import Config, parse
+from target_snowflake.config.login import is_interactive, is_okta
 from target_snowflake.operations.needs import iceberg_versions, readers_of
 from target_snowflake.warehouse.sql import administration as sql
 
@@ -89,7 +90,7 @@ class _Script:
         if form in ("snowflake", "snowflake_jwt"):
             yield Remark(_MAKE_A_KEY)
             yield sql.create_service_user(user, self._role, self._warehouse, public_key="<public key>")
-        elif form not in ("externalbrowser", None):
+        elif form and not (is_interactive(form) or is_okta(form)):
             yield Remark("The user also needs the token, OAuth integration or identity that it logs in with.")
             yield sql.create_service_user(user, self._role, self._warehouse)
         yield sql.grant_role(self._role, "USER", user)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from target_snowflake.config import Config
 from target_snowflake.identifiers import TableName
-from target_snowflake.operations.access import linked, stored_tables
+from target_snowflake.operations.access import connected, stored_tables
 from target_snowflake.schema.names import LOADS_TABLE, REJECTED_TABLE
 from target_snowflake.warehouse.session import Row
 from target_snowflake.warehouse.sql import audit, inspection
@@ -42,22 +42,24 @@ class Status:
 
 
 def read_status(config: Config) -> Status:
-    with linked(config, read_only=True) as link:
-        tables = stored_tables(config, link)
+    with connected(config, read_only=True) as connection:
+        tables = stored_tables(config, connection)
         audited = [name.schema for name in tables if name.table == LOADS_TABLE]
         return Status(
             rows={name: rows for name, rows in tables.items() if name.table not in (LOADS_TABLE, REJECTED_TABLE)},
             last_loaded={
                 TableName(schema, row["TABLE_NAME"]): row["FINISHED_AT"]
                 for schema in audited
-                for row in link.query(audit.last_loads(schema))
+                for row in connection.query(audit.last_loads(schema))
             },
-            runs=_joined([row for schema in audited for row in link.query(audit.recent_runs(schema, _RECENT_RUNS))]),
+            runs=_joined(
+                [row for schema in audited for row in connection.query(audit.recent_runs(schema, _RECENT_RUNS))]
+            ),
             set_aside=[
                 SetAside(name._replace(table=row["TABLE_NAME"]), row["COLUMN_NAME"], row["REASON"], row["COUNT"])
                 for name in tables
                 if name.table == REJECTED_TABLE
-                for row in link.query(inspection.count_set_aside(name))
+                for row in connection.query(inspection.count_set_aside(name))
             ],
         )
 

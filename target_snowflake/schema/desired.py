@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import Enum
+from typing import NamedTuple
 
 from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
@@ -19,12 +19,23 @@ from target_snowflake.sql_types import TIMESTAMPS, Kind
 _PATCH_MARKER = "x-pipelinewise-record-update-mode"
 
 
-class Method(Enum):
-    """How rows meet a table. An overwrite is one of the first two, into a table of its own."""
+class MethodRules(NamedTuple):
+    """What planning and conversion need to know of a load method."""
 
-    UPSERT = "upsert"
-    APPEND = "append"
-    HISTORY = "history"
+    matches_keys: bool
+    """Whether records meet stored rows by their key. The files then say when each arrived, and what it leaves out."""
+    last_record_wins: bool = False
+    """Whether a whole record makes the earlier ones for its key pointless, so that they need not be staged."""
+    deletes_carry_nothing: bool = False
+    """Whether the values of a delete go unused, even without `hard_delete`."""
+    copies_stored_rows: bool = False
+    """Whether a record may become a new row that takes the columns which it leaves out from a stored one."""
+    columns: tuple[DesiredColumn, ...] = ()
+    """The columns that it adds to a table, and to each child table."""
+    key_columns: tuple[str, ...] = ()
+    """Those of them that join the primary key."""
+    unstaged_columns: tuple[str, ...] = ()
+    """Those of them that its SQL fills, and that the files therefore lack."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class DesiredSchema:
     tree: ObjectNode
     tables: Mapping[TableName, DesiredTable]
     """The stream's own table, then its child tables, each after its parent."""
-    method: Method
+    rules: MethodRules
     generated: frozenset[str]
     """The columns of the stream's own table that no property fills."""
     is_partial: bool
@@ -58,7 +69,7 @@ class DesiredSchema:
 
 
 @dataclass(frozen=True)
-class Source:
+class StreamInputs:
     """What is known of a stream."""
 
     table: TableName
@@ -67,29 +78,34 @@ class Source:
     extents: Mapping[tuple[TableName, str], Extent]
     """By table and column: the room needed by values for which the column was too narrow, or missing."""
     settings: StreamSettings
+    rules: MethodRules
     has_load_id: bool
     has_text_decimal_keys: bool
 
 
-def desired_schema_of(source: Source) -> DesiredSchema:
+def key_properties(declaration: Declaration, settings: StreamSettings) -> tuple[str, ...]:
+    return (
+        declaration.key_properties if settings.key_properties is None else tuple(filter(None, settings.key_properties))
+    )
+
+
+def desired_schema_of(inputs: StreamInputs) -> DesiredSchema:
     """Raises InputError with a clause, which the caller puts after the stream's name."""
     try:
-        return _desired_schema(source)
+        return _desired_schema(inputs)
     except RecursionError:
         raise InputError("its schema's references go past the limit on nesting") from None
 
 
-def _desired_schema(source: Source) -> DesiredSchema:
-    schema, settings = source.declaration.schema, source.settings
-    key_properties = source.declaration.key_properties if settings.key_properties is None else settings.key_properties
-    keys = {names.column_name([key]): key for key in key_properties if key}
-    method = _method(settings, tuple(keys))
+def _desired_schema(inputs: StreamInputs) -> DesiredSchema:
+    schema, settings = inputs.declaration.schema, inputs.settings
+    keys, rules = {names.column_name([key]): key for key in key_properties(inputs.declaration, settings)}, inputs.rules
     resolver = Resolver(schema)
     shape = resolver.resolve(schema)
 
     def build(*, infers: bool) -> tuple[TreeBuilder, ObjectNode]:
-        builder = TreeBuilder(source.table, tuple(keys), resolver, settings, infers=infers)
-        return builder, builder.build(shape, source.observed)
+        builder = TreeBuilder(inputs.table, tuple(keys), resolver, settings, infers=infers)
+        return builder, builder.build(shape, inputs.observed)
 
     infers = settings.undeclared_properties == "add" or not shape.properties
     builder, tree = build(infers=infers)
@@ -100,7 +116,7 @@ def _desired_schema(source: Source) -> DesiredSchema:
 
     # Child rows need something to refer to, and a table needs a column.
     needs_row_id = not keys and (len(builder.branches) > 1 or all(each.is_optional for each in columns.values()))
-    generated = _generated_columns(source, method, needs_row_id=needs_row_id)
+    generated = _generated_columns(inputs, needs_row_id=needs_row_id)
     declared_flag = [name for name in tree.members if name.upper() == names.DELETED_AT]
     ours = generated | {names.DELETED_AT: _delete_flag(columns.get(names.DELETED_AT), settings)}
     tree, displaced = _give_way(tree, columns, ours)
@@ -111,28 +127,28 @@ def _desired_schema(source: Source) -> DesiredSchema:
                 f"its key {key!r} names a column that the target fills itself. Choose another with key_properties"
             )
         is_decimal = resolver.resolve(shape.properties.get(key)).formats & DECIMAL_FORMATS
-        if is_decimal and source.has_text_decimal_keys and (column := columns.get(name)):
+        if is_decimal and inputs.has_text_decimal_keys and (column := columns.get(name)):
             columns[name] = replace(column, type=sql_types.TEXT, also_fits=column.also_fits | {Kind.NUMBER})
     cluster_by = tuple(map(names.usable_column, settings.cluster_by))
     if not infers and (unknown := [name for name in cluster_by if name not in columns]):
         raise InputError(f"cluster_by names {unknown[0]!r}, which is not one of its columns")
-    for (table, name), extent in source.extents.items():
+    for (table, name), extent in inputs.extents.items():
         if table in builder.branches and (column := builder.branches[table].columns.get(name)):
             builder.branches[table].columns[name] = replace(column, extent=extent, is_optional=False)
 
-    root = DesiredTable(source.table, columns, tuple(keys), _primary_key(tuple(keys), method), cluster_by)
-    children = [child_table(root, branch, method) for branch in builder.branches.values() if branch.depth]
+    root = DesiredTable(inputs.table, columns, tuple(keys), _primary_key(tuple(keys), rules), cluster_by)
+    children = [child_table(root, branch, rules) for branch in builder.branches.values() if branch.depth]
     markers = (*declared_flag, names.DELETED_PROPERTY, names.LSN_DELETED_PROPERTY, settings.deleted_at_property)
     return DesiredSchema(
         tree,
         {table.name: table for table in (root, *children)},
-        method,
+        rules,
         generated=frozenset(generated),
         is_partial=_is_change_stream(schema, shape) if settings.partial_records is None else settings.partial_records,
         infers=infers,
         delete_markers=tuple(dict.fromkeys(filter(None, markers))),
         displaced=displaced,
-        is_blank=not shape.properties and not source.observed.kinds,
+        is_blank=not shape.properties and not inputs.observed.kinds,
     )
 
 
@@ -141,28 +157,17 @@ def _is_change_stream(schema: object, shape: ResolvedSchema) -> bool:
     return is_marked or names.DELETED_PROPERTY in shape.properties
 
 
-def _method(settings: StreamSettings, keys: tuple[str, ...]) -> Method:
-    if not keys and settings.load_method == "history":
-        raise InputError("it has no key_properties, which load_method history needs. Set key_properties for it")
-    if not keys and settings.primary_key_required:
-        raise InputError("it has no key_properties. Set some for it, or set primary_key_required to false")
-    if not keys or settings.load_method == "append":
-        return Method.APPEND
-    return Method.HISTORY if settings.load_method == "history" else Method.UPSERT
-
-
-def _generated_columns(source: Source, method: Method, *, needs_row_id: bool) -> dict[str, DesiredColumn]:
-    has_metadata = source.settings.add_metadata_columns
+def _generated_columns(inputs: StreamInputs, *, needs_row_id: bool) -> dict[str, DesiredColumn]:
+    has_metadata = inputs.settings.add_metadata_columns
     candidates = [
         (has_metadata, names.EXTRACTED_AT, sql_types.TIMESTAMP),
         (has_metadata, names.BATCHED_AT, sql_types.TIMESTAMP),
-        (source.settings.activate_version, names.TABLE_VERSION, sql_types.INTEGER),
-        (source.has_load_id, names.LOAD_ID, sql_types.TEXT),
+        (inputs.settings.activate_version, names.TABLE_VERSION, sql_types.INTEGER),
+        (inputs.has_load_id, names.LOAD_ID, sql_types.TEXT),
         (needs_row_id, names.ROW_ID, sql_types.TEXT),
-        (method is Method.HISTORY, names.VALID_FROM, sql_types.TIMESTAMP),
-        (method is Method.HISTORY, names.VALID_TO, sql_types.TIMESTAMP),
     ]
-    return {name: DesiredColumn(name, column_type) for applies, name, column_type in candidates if applies}
+    columns = [DesiredColumn(name, column_type) for applies, name, column_type in candidates if applies]
+    return {column.name: column for column in (*columns, *inputs.rules.columns)}
 
 
 def _delete_flag(declared: DesiredColumn | None, settings: StreamSettings) -> DesiredColumn:
@@ -193,9 +198,9 @@ def _taken(theirs: DesiredColumn) -> InputError:
     )
 
 
-def _primary_key(keys: tuple[str, ...], method: Method) -> tuple[str, ...]:
+def _primary_key(keys: tuple[str, ...], rules: MethodRules) -> tuple[str, ...]:
     """Snowflake does not enforce a primary key, but tools trust it, so it must be true."""
-    return {Method.UPSERT: keys, Method.APPEND: (), Method.HISTORY: (*keys, names.VALID_FROM)}[method]
+    return (*keys, *rules.key_columns) if rules.matches_keys else ()
 
 
 def with_parent_keys(child: DesiredTable, keys: tuple[str, ...], root: Table) -> DesiredTable:
@@ -207,7 +212,7 @@ def with_parent_keys(child: DesiredTable, keys: tuple[str, ...], root: Table) ->
     return replace(child, columns={**child.columns, **links})
 
 
-def child_table(root: DesiredTable, branch: TableColumns, method: Method) -> DesiredTable:
+def child_table(root: DesiredTable, branch: TableColumns, rules: MethodRules) -> DesiredTable:
     links = {
         names.source_key(key): replace(root.columns[key], name=names.source_key(key), path=())
         for key in root.keys or (names.ROW_ID,)
@@ -216,10 +221,10 @@ def child_table(root: DesiredTable, branch: TableColumns, method: Method) -> Des
     for name in map(names.level_id, range(branch.depth)):
         links[name] = DesiredColumn(name, sql_types.INTEGER, comment=comments.position_in(root.name))
     # Appended parents may share a key, so their children cannot be found by it when a version is retired.
-    inherited = [names.LOAD_ID, *([names.TABLE_VERSION] if method is Method.APPEND else [])]
-    inherited += [names.VALID_FROM, names.VALID_TO] if method is Method.HISTORY else []
+    inherited = [names.LOAD_ID, *([] if rules.matches_keys else [names.TABLE_VERSION])]
+    inherited += [column.name for column in rules.columns]
     ours = links | {name: column for name in inherited if (column := root.columns.get(name)) and not column.path}
     if shared := next((column for column in branch.columns.values() if column.name in ours), None):
         raise _taken(shared)
     keys = tuple(links)
-    return DesiredTable(branch.table, {**links, **branch.columns, **ours}, keys, _primary_key(keys, method))
+    return DesiredTable(branch.table, {**links, **branch.columns, **ours}, keys, _primary_key(keys, rules))

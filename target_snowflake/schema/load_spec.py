@@ -8,7 +8,7 @@ from itertools import chain
 from target_snowflake import sql_types
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
-from target_snowflake.schema.desired import DesiredSchema, Method
+from target_snowflake.schema.desired import DesiredSchema, MethodRules
 from target_snowflake.schema.tables import Column, DesiredTable, Table
 
 ARRIVAL = Column(f"{names.WORK_PREFIX}ARRIVAL", sql_types.INTEGER)
@@ -25,11 +25,9 @@ Slot = str | TableName
 class TableSpec:
     """One table of a layout."""
 
-    table: TableName
+    name: TableName
     columns: tuple[Column, ...]
     keys: tuple[str, ...]
-    others: tuple[str, ...] = ()
-    """The table's other columns, where a row that is removed and inserted again has to lose their values."""
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -44,38 +42,46 @@ class TableSpec:
 class LoadSpec:
     """Batches of the same layout can load together."""
 
-    parts: tuple[TableSpec, ...]
+    tables: tuple[TableSpec, ...]
     """The table itself, then its child tables."""
-    method: Method
+    rules: MethodRules
     hard_delete: bool = False
     extra_column: str | None = None
     """The column that holds the properties without one of their own, if the table has it."""
 
     @property
     def root(self) -> TableSpec:
-        return self.parts[0]
+        return self.tables[0]
 
     @property
     def children(self) -> tuple[TableSpec, ...]:
-        return self.parts[1:]
+        return self.tables[1:]
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        return (*self.root.names, *(child.table for child in self.children))
+        return (*self.root.names, *(child.name for child in self.children))
 
     @property
     def deletes_clear_rows(self) -> bool:
         """Whether a delete's values go unused, so that it can travel as a whole record of NULLs."""
-        return self.hard_delete or self.method is Method.HISTORY
+        return self.hard_delete or self.rules.deletes_carry_nothing
 
-    def file_columns(self, part: TableSpec) -> tuple[Column, ...]:
-        if self.method is Method.APPEND:
+    def file_columns(self, table: TableSpec) -> tuple[Column, ...]:
+        if not self.rules.matches_keys:
             # The only NULL of a row would be a blank line, which COPY refuses.
-            return part.columns if len(part.columns) > 1 else (*part.columns, ARRIVAL)
-        return (*part.columns, ARRIVAL, DELETES, ABSENT) if part is self.root else (*part.columns, ARRIVAL)
+            return table.columns if len(table.columns) > 1 else (*table.columns, ARRIVAL)
+        return (*table.columns, ARRIVAL, DELETES, ABSENT) if table is self.root else (*table.columns, ARRIVAL)
 
-    def redirected(self, tables: Mapping[TableName, TableName]) -> "LoadSpec":
-        return replace(self, parts=tuple(replace(part, table=tables[part.table]) for part in self.parts))
+    def redirected(self, new_names: Mapping[TableName, TableName]) -> "LoadSpec":
+        return replace(self, tables=tuple(replace(table, name=new_names[table.name]) for table in self.tables))
+
+    def with_types(self, planned: Mapping[TableName, Table]) -> "LoadSpec":
+        """The same columns, as the planned tables have them."""
+
+        def retyped(table: TableSpec) -> TableSpec:
+            return replace(table, columns=tuple(planned[table.name].columns[name] for name in table.names))
+
+        return replace(self, tables=tuple(map(retyped, self.tables)))
 
 
 def load_spec(
@@ -87,7 +93,7 @@ def load_spec(
     hard_delete: bool,
 ) -> LoadSpec:
     """For all the streams that share a table. No record fills the `former` child tables, but deletes reach them."""
-    method = desired_schemas[0].method
+    rules = desired_schemas[0].rules
     written: dict[TableName, set[str]] = {}
     keys = {}
     for desired in chain(*(desired_schema.tables.values() for desired_schema in desired_schemas), former):
@@ -95,23 +101,24 @@ def load_spec(
         written.setdefault(desired.name, set()).update(desired.columns)
     # A schema that drops a property keeps the layout, so that no batch has to end. A history would then copy the
     # property's value into each new version, which a later run would not.
-    if previous and method is not Method.HISTORY and previous.root.keys == desired_schemas[0].root.keys:
-        for kept in previous.parts:
-            keys.setdefault(kept.table, kept.keys)
-            written.setdefault(kept.table, set(kept.keys)).update(each.name for each in kept.columns if each.is_plain)
+    if (
+        previous
+        and not rules.copies_stored_rows
+        and (previous.rules, previous.root.keys) == (rules, desired_schemas[0].root.keys)
+    ):
+        for kept in previous.tables:
+            keys.setdefault(kept.name, kept.keys)
+            written.setdefault(kept.name, set(kept.keys)).update(each.name for each in kept.columns if each.is_plain)
 
-    def part(name: TableName) -> TableSpec:
-        used = written[name] - ({names.VALID_TO} if method is Method.HISTORY else set())
+    def table_spec(name: TableName) -> TableSpec:
+        used = written[name].difference(rules.unstaged_columns)
         # In the table's order, so that the order of a schema's properties changes nothing.
         return TableSpec(
             name, tuple(column for column in tables[name].columns.values() if column.name in used), keys[name]
         )
 
-    root, *children = map(part, written)
-    if hard_delete and method is Method.UPSERT:
-        plain = (column.name for column in tables[root.table].columns.values() if column.is_plain)
-        root = replace(root, others=tuple(name for name in plain if name not in root.by_name))
+    root, *children = map(table_spec, written)
     extra = next(
         (each.tree.other_properties for each in desired_schemas if each.tree.other_properties in root.by_name), None
     )
-    return LoadSpec((root, *sorted(children, key=lambda child: child.table)), method, hard_delete, extra)
+    return LoadSpec((root, *sorted(children, key=lambda child: child.name)), rules, hard_delete, extra)

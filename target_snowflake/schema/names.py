@@ -30,8 +30,12 @@ WORK_PREFIX = "_SDC_WORK_"
 
 REJECTED_TABLE = "_SDC_REJECTED"
 LOADS_TABLE = "_SDC_LOADS"
+COMMITS_TABLE = "_SDC_COMMITS"
+SHADOW_PREFIX = "_SDC_NEXT_"
 
-_OWN_TABLE = re.compile(rf"{REJECTED_TABLE}|{LOADS_TABLE}|_SDC_NEXT_[0-9A-F]{{16}}_.*")
+_OWN_TABLE = re.compile(
+    rf"({REJECTED_TABLE}|{LOADS_TABLE}|{COMMITS_TABLE})(_OF_.+)?|{SHADOW_PREFIX}[0-9A-F]{{16}}_.*", re.DOTALL
+)
 # Snowflake refuses these as columns, even in quotes.
 _BARRED = frozenset(
     {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "LOCALTIME", "LOCALTIMESTAMP"}
@@ -46,6 +50,10 @@ def table_name(stream: str) -> str:
 
 def is_own_table(table: str) -> bool:
     return bool(_OWN_TABLE.fullmatch(table))
+
+
+def own_table_of_role(table: str, role: str) -> str:
+    return f"{table}_OF_{role}"[:MAX_IDENTIFIER_LENGTH]
 
 
 def column_name(path: Sequence[str]) -> str:

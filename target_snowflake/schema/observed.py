@@ -7,10 +7,11 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
 
+from target_snowflake.config import StreamSettings
+from target_snowflake.limits import MAX_COLUMNS
 from target_snowflake.schema.resolver import ResolvedSchema
 from target_snowflake.schema.tables import Path
 from target_snowflake.schema.types import ROOMY_SCALES
-from target_snowflake.sources.limits import MAX_COLUMNS
 from target_snowflake.sql_types import FLOAT_DIGITS, MAX_DIGITS
 
 
@@ -61,6 +62,10 @@ class InferenceDepth(NamedTuple):
 
     flattening_levels: int
     into_arrays: bool
+
+
+def inference_depth(settings: StreamSettings) -> InferenceDepth:
+    return InferenceDepth(settings.data_flattening_max_level, settings.child_tables)
 
 
 class Digits(NamedTuple):

@@ -90,7 +90,7 @@ class Plan:
     def _former_containers(self, slot: Slot) -> tuple[str, ...]:
         """For what an earlier run inferred. Without a comment that names the property, the slot's name has to tell."""
         if isinstance(slot, TableName):
-            name = slot.table.removeprefix(self.spec.root.table.table + names.SEPARATOR)
+            name = slot.table.removeprefix(self.spec.root.name.table + names.SEPARATOR)
         elif noted := comments.top_level_property(self.spec.root.by_name[slot].comment):
             return (noted,) if noted in self.desired_schema.tree.members else ()
         elif names.SEPARATOR in slot and self.settings.data_flattening_max_level:
@@ -115,16 +115,16 @@ def plan_stream(
 ) -> Plan:
     """`root` is the stream's table as it will be. The columns of the `frozen` tables may not change."""
     columns = {}
-    for part in spec.parts:
-        desired_columns = desired_schema.tables[part.table].columns if part.table in desired_schema.tables else {}
-        for column in part.columns:
+    for table in spec.tables:
+        desired_columns = desired_schema.tables[table.name].columns if table.name in desired_schema.tables else {}
+        for column in table.columns:
             if desired := desired_columns.get(column.name):
-                is_key = part is spec.root and column.name in part.keys
+                is_key = table is spec.root and column.name in table.keys
                 conversion = _conversion(column, desired, settings, is_key=is_key)
                 if is_key and _has_python_spelling(column, root, settings):
                     conversion = conversion._replace(has_python_spelling=True)
-                lock: Lock | None = "schema_changes" if part.table in frozen else None
-                columns[part.table, column.name] = ColumnPlan(
+                lock: Lock | None = "schema_changes" if table.name in frozen else None
+                columns[table.name, column.name] = ColumnPlan(
                     conversion, "column_types" if desired.is_pinned else lock, desired.allows_any_text
                 )
     schema = declared.schema if settings.validate_records else None

@@ -36,7 +36,7 @@ def former_children(desired_schema: DesiredSchema, stored_children: Iterable[Tab
     found = {}
     for stored in stored_children:
         depth = next(level for level in count() if names.level_id(level) not in stored.columns)
-        desired = child_table(desired_schema.root, TableColumns(stored.name, depth, ()), desired_schema.method)
+        desired = child_table(desired_schema.root, TableColumns(stored.name, depth, ()), desired_schema.rules)
         if stored.name not in desired_schema.tables and stored.columns.keys() >= {*desired.keys, *desired.primary_key}:
             found[stored.name] = desired
     return found

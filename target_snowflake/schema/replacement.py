@@ -17,7 +17,7 @@ from target_snowflake.identifiers import MAX_IDENTIFIER_LENGTH
 from target_snowflake.schema import changes
 from target_snowflake.schema.changes import Alteration, ReplaceColumns, Replacement
 from target_snowflake.schema.names import WORK_PREFIX
-from target_snowflake.schema.tables import Column, DesiredTable, Table
+from target_snowflake.schema.tables import Column, Table
 from target_snowflake.sql_types import SEMI_STRUCTURED
 
 _JOURNAL_PREFIX = f"{WORK_PREFIX}JOURNAL_"
@@ -25,11 +25,11 @@ _COPY_PREFIX = f"{WORK_PREFIX}COPY_"
 
 
 def replace_columns(
-    table: Table, new_columns: Sequence[Column], desired: DesiredTable, now: datetime
+    table: Table, new_columns: Sequence[Column], json_columns: Container[str], now: datetime
 ) -> tuple[ReplaceColumns, Table]:
     """The change, and the table once it is made."""
     columns, replacements = dict(table.columns), []
-    taken = {*table.columns, *desired.columns}
+    taken = set(table.columns)
     # Two loaders that convert at once must never use each other's copies.
     stamp = f"{now:%Y%m%d%H%M%S%f}"
     for number, new in enumerate(new_columns):
@@ -37,7 +37,7 @@ def replace_columns(
         taken.add(retired_name)
         columns |= {new.name: new, retired_name: old._replace(name=retired_name, nullable=True)}
         working_name = f"{_COPY_PREFIX}{stamp}_{number}"
-        replacements.append(Replacement(old, new, retired_name, working_name, desired.columns[new.name].parses_strings))
+        replacements.append(Replacement(old, new, retired_name, working_name, new.name in json_columns))
     cluster_by = None
     if any(new.name in table.cluster_by for new in new_columns):
         # Snowflake clusters by no semi-structured column.

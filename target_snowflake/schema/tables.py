@@ -1,7 +1,7 @@
 """Tables as a stream wants them, and as the warehouse has them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from target_snowflake.identifiers import TableName
@@ -22,6 +22,8 @@ class Column(NamedTuple):
     nullable: bool = True
     has_default: bool = False
     """Whether the warehouse fills it when an insert does not: by a default, a sequence or an expression."""
+    collation: str | None = None
+    """Empty for a new column that is to have none, whatever the default."""
 
     @property
     def is_plain(self) -> bool:
@@ -39,12 +41,16 @@ class Table:
     is_clustered_by_expression: bool = False
     iceberg_version: int | None = None
     """None for a native table."""
+    is_transient: bool = False
     is_empty: bool = field(default=False, compare=False)
     """Whether the catalog said that it has no rows."""
 
     @property
     def is_iceberg(self) -> bool:
         return self.iceberg_version is not None
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return replace(self, columns=columns)
 
 
 class Extent(NamedTuple):
@@ -101,9 +107,3 @@ class DesiredTable:
     """The columns by which rows are matched."""
     primary_key: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
-
-
-def as_it_is(table: Table) -> DesiredTable:
-    """What a stream would want that is content with the table."""
-    columns = {name: DesiredColumn(name, each.type, is_pinned=True) for name, each in table.columns.items()}
-    return DesiredTable(table.name, columns, primary_key=table.primary_key)

@@ -8,12 +8,12 @@ from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
+from target_snowflake.limits import MAX_COLUMNS, MAX_NESTING
 from target_snowflake.schema import names
 from target_snowflake.schema.observed import Observed
 from target_snowflake.schema.resolver import ResolvedSchema, Resolver
 from target_snowflake.schema.tables import DesiredColumn, Path, describe
 from target_snowflake.schema.types import desired_column
-from target_snowflake.sources.limits import MAX_COLUMNS, MAX_NESTING
 from target_snowflake.sql_types import TEMPORAL, Kind
 
 # A definition that contains itself is followed this often, and is a VARIANT from there on.

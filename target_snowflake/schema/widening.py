@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from target_snowflake import sql_types
 from target_snowflake.schema.tables import Column, DesiredColumn, Extent, Table
 from target_snowflake.schema.types import ROOMY_SCALES, in_format_of
-from target_snowflake.sql_types import MAX_DIGITS, NUMERIC, TEMPORAL, TIMESTAMPS, Kind, SqlType
+from target_snowflake.sql_types import FLOAT_DIGITS, MAX_DIGITS, NUMERIC, TEMPORAL, TIMESTAMPS, Kind, SqlType
 
 # What PipelineWise makes for an integer in an Iceberg table.
 _ICEBERG_LONG = SqlType(Kind.NUMBER, 19)
@@ -31,6 +31,16 @@ def changes_in_place(table: Table, old: SqlType, new: SqlType) -> bool:
     """ALTER COLUMN can lengthen text and change a number's precision. Iceberg can only raise it."""
     only_precision = old.kind is Kind.NUMBER and old._replace(size=new.size) == new
     return holds_all_of(old, new) or (only_precision and not table.is_iceberg)
+
+
+def holds_numbers_of_length(old: SqlType, new: SqlType, characters: int) -> bool:
+    """Whether the text of any value of a NUMBER column, up to this length, loads exactly into the new type."""
+    most = {
+        Kind.NUMBER: new.size - new.scale if new.scale >= old.scale else -1,
+        Kind.FLOAT: FLOAT_DIGITS,
+        Kind.VARCHAR: new.size,
+    }
+    return old.kind is Kind.NUMBER and characters <= most.get(new.kind, -1)
 
 
 def keys_would_match(old: Column, new: SqlType, *, is_pinned: bool) -> bool:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from target_snowflake.errors import InputError
-from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk, Origin
+from target_snowflake.limits import CHUNK_BYTES
+from target_snowflake.sources.chunks import Chunk, Origin
 
 Array: TypeAlias = Any
 Texts: TypeAlias = Any

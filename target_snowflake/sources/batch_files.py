@@ -12,8 +12,9 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from target_snowflake.errors import InputError
+from target_snowflake.limits import CHUNK_BYTES
 from target_snowflake.sources.arrow_lines import arrow_chunks
-from target_snowflake.sources.chunks import CHUNK_BYTES, Chunk, Origin, cut_into_chunks
+from target_snowflake.sources.chunks import Chunk, Origin, cut_into_chunks
 from target_snowflake.sources.messages import Message
 
 _MOST_PARQUET_ROWS = 16_384

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from io import RawIOBase
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from target_snowflake.errors import InputError
-from target_snowflake.sources.limits import MAX_MESSAGE_BYTES
+from target_snowflake.limits import CHUNK_BYTES, MAX_MESSAGE_BYTES
 from target_snowflake.sources.threaded_reader import ThreadedReader
 
-CHUNK_BYTES = 4 << 20
 # The first chunk is small, because it holds the schemas and so cannot be handed to a worker.
 _FIRST_CHUNK_BYTES = CHUNK_BYTES // 8
 _LONG_LINE_BYTES = 1024
@@ -42,6 +43,29 @@ class Chunk:
     data: bytes | bytearray
     lines: int
     origin: Origin
+
+
+class Sample(NamedTuple):
+    """Records as Python values, sent ahead of their JSON, which cannot tell a date from text."""
+
+    stream: str
+    records: list[object]
+    line: str
+
+
+def split_chunk(chunk: Chunk, most_lines: int) -> list[Chunk]:
+    if chunk.lines <= most_lines:
+        return [chunk]
+    ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8)[:-1] == NEWLINE) + 1
+    bounds = pairwise([0, *ends[most_lines - 1 :: most_lines].tolist(), len(chunk.data)])
+    return [
+        Chunk(
+            chunk.data[start:stop],
+            min(most_lines, chunk.lines - first),
+            replace(chunk.origin, first_line=chunk.origin.first_line + first),
+        )
+        for first, (start, stop) in zip(range(0, chunk.lines, most_lines), bounds, strict=True)
+    ]
 
 
 def count_lines(data: bytes | bytearray) -> int:

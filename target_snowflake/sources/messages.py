@@ -13,9 +13,9 @@ import pyarrow as pa
 from msgspec import Raw
 
 from target_snowflake.errors import InputError
+from target_snowflake.limits import MAX_NESTING
 from target_snowflake.sources import placeholders
 from target_snowflake.sources.chunks import NEWLINE, Chunk, Origin
-from target_snowflake.sources.limits import MAX_NESTING
 
 RECORD, SCHEMA, STATE, ACTIVATE_VERSION, BATCH = ("RECORD", "SCHEMA", "STATE", "ACTIVATE_VERSION", "BATCH")
 MISSING = Raw()

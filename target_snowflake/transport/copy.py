@@ -8,10 +8,10 @@ from target_snowflake.schema.tables import Column
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
 from target_snowflake.transport.file_format import FileFormat, Option
 from target_snowflake.transport.parquet import Parquet, field_name
-from target_snowflake.warehouse.sql.text import column_list, lines
+from target_snowflake.warehouse.sql.text import column_list, from_text, lines
 
 MAX_FILES = 1000
-_KEYWORD_OPTIONS = ("TYPE", "COMPRESSION")
+_KEYWORD_OPTIONS = ("TYPE", "COMPRESSION", "BINARY_FORMAT")
 
 
 class StagedFiles(NamedTuple):
@@ -24,15 +24,29 @@ class StagedFiles(NamedTuple):
 
 
 def copy_into(
-    table: TableName, columns: Sequence[Column], files: StagedFiles, file_format: FileFormat, *, inline: bool
+    table: TableName,
+    columns: Sequence[Column],
+    files: StagedFiles,
+    file_format: FileFormat,
+    *,
+    inline: bool,
+    as_bytes: bool = False,
 ) -> str:
-    source = files.location
+    """With `as_bytes`, the columns are BINARY and take the UTF-8 of each field's text."""
+    source, inline_options = files.location, file_format.inline_options
     if isinstance(file_format, Parquet):
-        source = f"(SELECT {', '.join(map(_from_parquet, range(len(columns)), columns))} FROM {source})"
+        fields = (f"$1:{quote(field_name(position))}::VARCHAR" for position in range(len(columns)))
+        values = (
+            f"TO_BINARY({text}, 'UTF-8')" if as_bytes else _from_parquet(text, column)
+            for text, column in zip(fields, columns, strict=True)
+        )
+        source = f"(SELECT {', '.join(values)} FROM {source})"
+    elif as_bytes:
+        inline, inline_options = True, inline_options | {"BINARY_FORMAT": "UTF8"}
     if file_format.name and not inline:
         options = f"FORMAT_NAME = {literal(qualified(*file_format.name))}"
     else:
-        options = " ".join(f"{name} = {_option(name, value)}" for name, value in file_format.inline_options.items())
+        options = " ".join(f"{name} = {_option(name, value)}" for name, value in inline_options.items())
     return lines(
         f"COPY INTO {table.sql} ({column_list(column.name for column in columns)})",
         f"FROM {source}",
@@ -44,13 +58,11 @@ def copy_into(
     )
 
 
-def _from_parquet(position: int, column: Column) -> str:
-    text, kind = f"$1:{quote(field_name(position))}::VARCHAR", column.type.kind
-    if kind in SEMI_STRUCTURED:
-        return f"PARSE_JSON({text})" if kind is Kind.VARIANT else f"PARSE_JSON({text})::{kind}"
-    if kind is Kind.BINARY:
-        return f"TO_BINARY({text}, 'HEX')"
-    return text if kind is Kind.VARCHAR else f"{text}::{column.type}"
+def _from_parquet(text: str, column: Column) -> str:
+    """Whether a COPY transform takes the second argument of PARSE_JSON is not documented."""
+    if column.type.kind in SEMI_STRUCTURED:
+        return f"PARSE_JSON({text})" if column.type.kind is Kind.VARIANT else f"PARSE_JSON({text})::{column.type}"
+    return from_text(text, column.type)
 
 
 def _option(name: str, value: Option) -> str:

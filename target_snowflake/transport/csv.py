@@ -14,9 +14,9 @@ from isal import isal_zlib
 from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Texts
 from target_snowflake.convert.column_groups import TextArray
-from target_snowflake.convert.record_batches import Constant, RecordBatch, Source
+from target_snowflake.convert.record_batches import Constant, EncodedBlock, RecordBatch, Source
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
-from target_snowflake.transport.file_format import EncodedBlock, FileFormat, Option, as_cells
+from target_snowflake.transport.file_format import FileFormat, Option, as_cells
 
 _ENCLOSED_KINDS = SEMI_STRUCTURED | {Kind.VARCHAR, Kind.BINARY}
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,20 +14,10 @@ import pyarrow.compute as pc
 from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Mask
 from target_snowflake.convert.column_groups import TextArray
-from target_snowflake.convert.record_batches import Constant, RecordBatch
+from target_snowflake.convert.record_batches import Constant, EncodedBlock, RecordBatch
 from target_snowflake.sql_types import Kind
 
 Option = str | int | bool | tuple[str, ...] | None
-
-
-class EncodedBlock(NamedTuple):
-    data: bytes
-    rows: int
-    plain_size: int = 0
-    checksum: int = 0
-    """The CRC-32 of the `plain_size` bytes that `data` inflates to."""
-    would_be_misread: bool = False
-    """Whether the named format would misread one of its values."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from target_snowflake.convert.record_batches import Constant, RecordBatch
-from target_snowflake.transport.file_format import EncodedBlock, FileFormat, Option
+from target_snowflake.convert.record_batches import Constant, EncodedBlock, RecordBatch
+from target_snowflake.transport.file_format import FileFormat, Option
 
 _ROW_GROUP_BYTES = 8 << 20
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from target_snowflake.transport.file_format import EncodedBlock, FileFormat
+from target_snowflake.convert.record_batches import EncodedBlock
+from target_snowflake.transport.file_format import FileFormat
 
 
 class Spool:

@@ -10,7 +10,7 @@ from target_snowflake.errors import ConfigError, WarehouseError
 from target_snowflake.identifiers import TableName, parse_name
 from target_snowflake.schema.tables import Column, Table
 from target_snowflake.sql_types import CLOCKED, DEFAULT_BINARY_LENGTH, MAX_SECOND_DECIMALS, Kind, SqlType
-from target_snowflake.warehouse.session import DOES_NOT_EXIST, Row
+from target_snowflake.warehouse.session import DOES_NOT_EXIST, NOT_ALLOWED, Row
 from target_snowflake.warehouse.sql import show
 
 Query = Callable[[str], list[Row]]
@@ -18,6 +18,7 @@ _Listing = Callable[[show.Scope], str]
 
 # Some SHOW commands answer 2043 when their scope does not exist.
 _MISSING = (DOES_NOT_EXIST, 2043)
+_NEWEST_ICEBERG = 3
 _TOO_MANY_ROWS = 90153
 _KINDS = {"FIXED": Kind.NUMBER, "REAL": Kind.FLOAT, "TEXT": Kind.VARCHAR} | {str(kind): kind for kind in Kind}
 _NAME = re.compile(r'"(?:[^"]|"")+"|[\w$]+')
@@ -35,6 +36,8 @@ class Catalog:
     def __init__(self, query: Query, *, by_schema: bool = True) -> None:
         self._query = query
         self._by_schema = by_schema
+        self._defaults: dict[str, bool] = {}
+        self._tables: dict[TableName, Table | None] = {}
         self._listings: dict[str, _Listed | None] = {}
 
     def has_schema(self, schema: str) -> bool:
@@ -42,6 +45,11 @@ class Catalog:
 
     def table(self, name: TableName) -> Table | None:
         """As it was when first read."""
+        if name not in self._tables:
+            self._tables[name] = self._read_table(name)
+        return self._tables[name]
+
+    def _read_table(self, name: TableName) -> Table | None:
         listed = self._rows(show.tables, name) if self.has_schema(name.schema) else []
         if not listed:
             return None
@@ -58,6 +66,20 @@ class Catalog:
             iceberg_version=self._iceberg_version(database, name) if entry.get("is_iceberg") == "Y" else None,
             is_empty=entry.get("rows") == 0,
         )
+
+    def default_iceberg_version(self, schema: str) -> int | None:
+        """The version for new tables, if the schema or database makes every one an Iceberg table."""
+        statement = show.default_table_format(schema if self.has_schema(schema) else None)
+        if statement not in self._defaults:
+            try:
+                self._defaults[statement] = any(
+                    str(row["value"]).upper() == "ICEBERG" for row in self._query(statement)
+                )
+            except WarehouseError as error:
+                if error.code not in (*_MISSING, *NOT_ALLOWED):
+                    raise
+                self._defaults[statement] = False
+        return _NEWEST_ICEBERG if self._defaults[statement] else None
 
     def row_count(self, name: TableName) -> int | None:
         listed = self._list(show.tables, name)
@@ -139,7 +161,14 @@ def _column(row: Row) -> Column:
     else:
         column_type = SqlType(kind, scale=found.get("scale", MAX_SECOND_DECIMALS) if kind in CLOCKED else 0)
     has_default = any(map(row.get, ("default", "autoincrement", "expression")))
-    return Column(row["column_name"], column_type, row.get("comment") or "", found.get("nullable", True), has_default)
+    return Column(
+        row["column_name"],
+        column_type,
+        row.get("comment") or "",
+        found.get("nullable", True),
+        has_default,
+        found.get("collation") or None,
+    )
 
 
 def _names_in(sql: str) -> list[str]:

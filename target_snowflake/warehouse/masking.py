@@ -6,10 +6,12 @@ from typing import NamedTuple
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.tables import Column, Table
-from target_snowflake.sql_types import Kind
+from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, parse_type
 from target_snowflake.warehouse.catalog import Catalog, Query
 from target_snowflake.warehouse.sql import masking as sql
 from target_snowflake.warehouse.sql import transactions
+
+_COMMON_KINDS = [kind for kind in Kind if kind not in (Kind.ARRAY, Kind.OBJECT, Kind.UUID, Kind.OTHER)]
 
 
 class Protection(NamedTuple):
@@ -39,6 +41,15 @@ def masked_columns(query: Query, table: Table) -> set[str]:
         raise
     query(transactions.ROLLBACK)
     return masked
+
+
+def masked_kinds(query: Query, scratch: TableName) -> frozenset[Kind]:
+    """The types that do not read back from a new temporary table, which has the tags of its schema and database."""
+    columns = [Column(f"A_{kind}", parse_type(kind)) for kind in _COMMON_KINDS]
+    query(sql.create_with_samples(scratch, columns))
+    hidden = _without_samples(query, scratch, columns)
+    masked = frozenset(column.type.kind for column in columns if column.name in hidden)
+    return masked | SEMI_STRUCTURED if Kind.VARIANT in masked else masked
 
 
 def has_hidden_rows(query: Query, table: TableName) -> bool:

@@ -8,8 +8,10 @@ from target_snowflake.sql_types import SqlType
 Row = dict[str, Any]
 """A result row, by column name as Snowflake spells it."""
 
-# The one error number that callers act on.
+# The error numbers that callers act on.
 DOES_NOT_EXIST = 2003
+NOT_ALLOWED = (3001, 3041, 3102)
+"""The role lacks a privilege, or the object belongs to another."""
 
 
 class Grid(Protocol):

@@ -15,7 +15,7 @@ import click
 
 from target_snowflake.config import parse
 from target_snowflake.errors import ConfigError, InputError
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
 from target_snowflake.sources.chunks import read_tap
 from tests.endurance.mutations import random_case
 

@@ -11,8 +11,8 @@ from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Mask, Texts
 from target_snowflake.convert.converters.base import BadValueError, Converter, Problem
 from target_snowflake.convert.converters.floats import is_exact_in_float, read_decimal
+from target_snowflake.limits import MAX_NESTING
 from target_snowflake.schema.tables import Extent
-from target_snowflake.sources.limits import MAX_NESTING
 from target_snowflake.sources.messages import nesting
 from target_snowflake.sql_types import MAX_TEXT_BYTES, Kind
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from target_snowflake import sql_types
 from target_snowflake.identifiers import TableName, literal
 from target_snowflake.schema import names
-from target_snowflake.schema.tables import DesiredColumn, DesiredTable
-from target_snowflake.warehouse.sql.text import column_list, lines
+from target_snowflake.schema.tables import Column
+from target_snowflake.warehouse.sql.text import column_list, lines, timestamp
 
 Value = str | int | datetime | None
 
@@ -32,17 +32,15 @@ _COLUMNS = {
 }
 
 
-def loads_table(schema: str) -> DesiredTable:
-    columns = {name: DesiredColumn(name, column_type) for name, column_type in _COLUMNS.items()}
-    return DesiredTable(TableName(schema, names.LOADS_TABLE), columns)
+LOADS_COLUMNS = tuple(Column(name, column_type) for name, column_type in _COLUMNS.items())
 
 
-def record_loads(schema: str, shared: Mapping[str, Value], rows: Sequence[Mapping[str, Value]]) -> str:
+def record_loads(name: TableName, shared: Mapping[str, Value], rows: Sequence[Mapping[str, Value]]) -> str:
     """What all rows share is written once, since a STATE can be long. Rows that are there already are left alone."""
     own = list(rows[0])
     selected = [*map(_literal, shared.values()), column_list(own, "v")]
     values = ",\n".join(f"({', '.join(map(_literal, row.values()))})" for row in rows)
-    table = _table(schema)
+    table = name.sql
     recorded = f'SELECT "TABLE_NAME" FROM {table} WHERE "LOAD_ID" = {_literal(shared["LOAD_ID"])}'
     return lines(
         f"INSERT INTO {table} ({column_list([*shared, *own])})",
@@ -103,5 +101,5 @@ def _is_of_tap(tap_id: str | None) -> str:
 
 def _literal(value: Value) -> str:
     if isinstance(value, datetime):
-        return f"{literal(f'{value:%Y-%m-%d %H:%M:%S.%f}')}::TIMESTAMP_NTZ"
+        return timestamp(value)
     return "NULL" if value is None else literal(value) if isinstance(value, str) else str(value)

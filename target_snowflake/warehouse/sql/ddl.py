@@ -24,15 +24,10 @@ def grant_select(table: TableName, role: str) -> str:
     return f"GRANT SELECT ON TABLE {table.sql} TO ROLE {quote(role)}"
 
 
-def create_work_table(name: TableName, columns: Iterable[Column]) -> str:
-    """A temporary table needs no privilege, and is gone after a crash."""
+def create_staging_table(name: TableName, columns: Iterable[Column]) -> str:
+    """A temporary table needs no privilege, and is gone after a crash. Its text is compared exactly."""
     definitions = ", ".join(f"{quote(column.name)} {column.type}" for column in columns)
-    return f"CREATE OR REPLACE TEMPORARY TABLE {name.sql} ({definitions})"
-
-
-def create_side_table(name: TableName, columns: Iterable[Column]) -> str:
-    """Not temporary, since it has to outlive a lost connection. It keeps the comments, which later changes read."""
-    return f"CREATE TRANSIENT TABLE IF NOT EXISTS {name.sql} ({', '.join(map(_definition, columns))})"
+    return f"CREATE OR REPLACE TEMPORARY TABLE {name.sql} ({definitions}) DEFAULT_DDL_COLLATION = ''"
 
 
 def drop_table(name: TableName) -> str:
@@ -91,7 +86,8 @@ def _action(table: Table, change: Alteration) -> str:
         case changes.AddColumns(columns):
             return f"ADD COLUMN {', '.join(_definition(column, table.is_iceberg) for column in columns)}"
         case changes.ResizeColumns(columns):
-            return f"ALTER {', '.join(f'COLUMN {quote(each.name)} SET DATA TYPE {each.type}' for each in columns)}"
+            resized = (f"COLUMN {quote(each.name)} SET DATA TYPE {each.type}{_collate(each)}" for each in columns)
+            return f"ALTER {', '.join(resized)}"
         case changes.DropColumns(names):
             return f"DROP COLUMN {column_list(names)}"
         case changes.RenameColumn(name, new_name):
@@ -111,8 +107,9 @@ def _action(table: Table, change: Alteration) -> str:
 def _create_table(table: Table) -> str:
     definitions = [_definition(column, table.is_iceberg) for column in table.columns.values()]
     definitions += [f"PRIMARY KEY ({column_list(table.primary_key)})"] if table.primary_key else []
+    kind = "ICEBERG " if table.is_iceberg else "TRANSIENT " if table.is_transient else ""
     return lines(
-        f"CREATE {'ICEBERG ' if table.is_iceberg else ''}TABLE IF NOT EXISTS {table.name.sql} (",
+        f"CREATE {kind}TABLE IF NOT EXISTS {table.name.sql} (",
         ",\n".join(f"  {definition}" for definition in definitions),
         ")",
         f"CLUSTER BY ({column_list(table.cluster_by)})" if table.cluster_by else "",
@@ -126,4 +123,10 @@ def _create_table(table: Table) -> str:
 def _definition(column: Column, is_iceberg: bool = False) -> str:
     # In Iceberg, FLOAT has 32 bits.
     spelling = "DOUBLE" if is_iceberg and column.type.kind is Kind.FLOAT else column.type
-    return f"{quote(column.name)} {spelling}" + (f" COMMENT {literal(column.comment)}" if column.comment else "")
+    collation = " COLLATE ''" if column.collation == "" and not is_iceberg else _collate(column)
+    comment = f" COMMENT {literal(column.comment)}" if column.comment else ""
+    return f"{quote(column.name)} {spelling}{collation}{comment}"
+
+
+def _collate(column: Column) -> str:
+    return f" COLLATE {literal(column.collation)}" if column.collation else ""

@@ -43,6 +43,11 @@ def insert_samples(table: TableName, columns: Sequence[Column]) -> str:
     )
 
 
+def create_with_samples(table: TableName, columns: Sequence[Column]) -> str:
+    samples = ", ".join(f"{_sample(column.type)} AS {quote(column.name)}" for column in columns)
+    return f"CREATE OR REPLACE TEMPORARY TABLE {table.sql} AS SELECT {samples}"
+
+
 def count_samples(table: TableName, columns: Sequence[Column]) -> str:
     return count_where(table, [f"{quote(column.name)} = {_sample(column.type)}" for column in columns])
 
@@ -51,5 +56,5 @@ def _sample(column_type: SqlType) -> str:
     if column_type.kind is Kind.VARCHAR:
         return literal(_TEXT[: column_type.size])
     if column_type.kind is Kind.NUMBER:
-        return "7" if column_type.size > column_type.scale else "0.7"
+        return f"{7 if column_type.size > column_type.scale else 0.7}::{column_type}"
     return f"{_SAMPLES[column_type.kind]}::{column_type}"

@@ -29,6 +29,12 @@ def primary_keys(database: str, scope: Scope) -> str:
     return f"SHOW PRIMARY KEYS IN {_in_full(database, scope)}"
 
 
+def default_table_format(schema: str | None) -> str:
+    """For a schema, or else for the session's database."""
+    scope = f"SCHEMA {quote(schema)}" if schema else "DATABASE"
+    return f"SHOW PARAMETERS LIKE 'DEFAULT_METADATA_WRITE_FORMAT' IN {scope}"
+
+
 def file_formats(name: tuple[str, ...]) -> str:
     """Those of any schema, unless the name is in full. With no scope, the session's current schema would be one."""
     scope = f"SCHEMA {qualified(*name[:2])}" if len(name) == 3 else "DATABASE"

@@ -1,9 +1,12 @@
 """Small parts that many statements share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
-from target_snowflake.identifiers import quote
+from target_snowflake.identifiers import TableName, literal, quote
 from target_snowflake.schema.names import WORK_PREFIX
+from target_snowflake.schema.tables import Column
+from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 
 
 def column_list(names: Iterable[str], alias: str = "") -> str:
@@ -21,9 +24,41 @@ def all_equal(left: str, left_names: Iterable[str], right: str, right_names: Ite
     return " AND ".join(f"{left}.{quote(ours)} = {right}.{quote(theirs)}" for ours, theirs in pairs)
 
 
-def assignments(names: Iterable[str]) -> str:
-    """For a MERGE whose source is `s`."""
-    return ", ".join(f"{quote(name)} = s.{quote(name)}" for name in names)
+def uncollated(text: str) -> str:
+    return f"COLLATE({text}, '')"
+
+
+def timestamp(moment: datetime) -> str:
+    return f"{literal(f'{moment:%Y-%m-%d %H:%M:%S.%f}')}::TIMESTAMP_NTZ"
+
+
+def from_text(text: str, column_type: SqlType) -> str:
+    """Text as COPY would read it into a column. Of a key that is repeated in a JSON object, the last counts."""
+    if column_type.kind in SEMI_STRUCTURED:
+        return f"PARSE_JSON({text}, 'd')::{column_type}"
+    if column_type.kind is Kind.BINARY:
+        return f"TO_BINARY({text}, 'HEX')"
+    return text if column_type.kind is Kind.VARCHAR else f"{text}::{column_type}"
+
+
+def select_from_text(table: TableName, held: Sequence[Column], columns: Sequence[Column], *, as_bytes: bool) -> str:
+    """A subquery with these `columns`, for a table that holds some of them as text, or all as the bytes of text."""
+
+    def value(stored: Column, column: Column) -> str:
+        name = quote(column.name)
+        text = f"TO_VARCHAR({name}, 'UTF-8')" if as_bytes else name
+        return f"{from_text(text, column.type)} AS {name}" if as_bytes or stored.type != column.type else name
+
+    return subquery(f"SELECT {', '.join(map(value, held, columns))} FROM {table.sql}")
+
+
+def insert_all(target: TableName, columns: Iterable[str], source: str, *, overwrite: bool = False) -> str:
+    listed = column_list(columns)
+    return f"INSERT {'OVERWRITE ' if overwrite else ''}INTO {target.sql} ({listed})\nSELECT {listed} FROM {source} AS s"
+
+
+def delete_all(table: TableName) -> str:
+    return f"DELETE FROM {table.sql}"
 
 
 def subquery(sql: str) -> str:

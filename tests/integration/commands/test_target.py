@@ -10,7 +10,7 @@ import pytest
 from target_snowflake import __version__
 from target_snowflake.cli.display import LogDisplay
 from target_snowflake.config import ABOUT_FORMATS, about
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
 from tests.support.commands import invoke, operate
 from tests.support.tap import DATE, TEXT, as_input, record, records, schema, state
 

@@ -3,8 +3,8 @@
 import pytest
 
 from target_snowflake.config import parse
-from target_snowflake.pipeline import batches, intake
-from target_snowflake.pipeline.run import Run
+from target_snowflake.limits import Limits
+from target_snowflake.run import Run
 from target_snowflake.sources.chunks import Chunk, Origin
 from tests.endurance import limits
 from tests.support import tap
@@ -38,8 +38,7 @@ def chunk(*messages):
     return Chunk(tap.as_input(messages), len(messages), Origin())
 
 
-def test_a_slow_warehouse_slows_the_reader(loopback, server, monkeypatch):
-    monkeypatch.setattr(intake, "_QUEUED_BYTES", 0)
+def test_a_slow_warehouse_slows_the_reader(loopback, server):
     server.faults.add(Fault(delay=0.1), "query", "^MERGE", times=None)
     leads = []
 
@@ -48,13 +47,14 @@ def test_a_slow_warehouse_slows_the_reader(loopback, server, monkeypatch):
             leads.append(number - sum(each.sql.startswith("MERGE") for each in server.statements))
             yield chunk(tap.schema(), tap.record({"id": number}))
 
-    Run(parse(loopback.settings | {"batch_size_rows": 1})).execute(source())
+    Run(parse(loopback.settings | {"batch_size_rows": 1}), limits=Limits(queued_bytes=0)).execute(source())
     assert max(leads) == 1
     assert len(loopback.rows()) == 5
 
 
-def test_a_large_batch_is_split_into_files_that_one_copy_takes(loopback, server, monkeypatch):
-    monkeypatch.setattr(batches, "_FILE_BYTES", 1)
-    Run(parse(loopback.settings)).execute(chunk(tap.schema(), tap.record({"id": number})) for number in range(3))
+def test_a_large_batch_is_split_into_files_that_one_copy_takes(loopback, server):
+    Run(parse(loopback.settings), limits=Limits(file_bytes=1)).execute(
+        chunk(tap.schema(), tap.record({"id": number})) for number in range(3)
+    )
     assert len(server.uploads) == len(loopback.rows()) == 3
     assert sum(each.sql.startswith("COPY") for each in server.statements) == 1

@@ -8,7 +8,7 @@ import duckdb
 import psutil
 import pytest
 
-from target_snowflake.pipeline.workers import cores
+from target_snowflake.limits import cores
 from tests.endurance import limits
 from tests.support import tap
 from tests.support.faults import NO_PRIVILEGE, Fault, Gate

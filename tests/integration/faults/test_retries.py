@@ -6,8 +6,8 @@ import pytest
 
 from target_snowflake.config import parse
 from target_snowflake.errors import WarehouseError
-from target_snowflake.pipeline import retries
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
+from target_snowflake.warehouse import retries
 from tests.support import tap
 from tests.support.faults import LOCK_TIMEOUT, LOST_REPLY, MASTER_TOKEN_EXPIRED, NO_PRIVILEGE, STALE, Fault
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from target_snowflake.config import parse
 from target_snowflake.local import LocalWarehouse
-from target_snowflake.pipeline.run import Run
+from target_snowflake.run import Run
 from target_snowflake.sources.chunks import Chunk, Origin
 from target_snowflake.warehouse.sql import upsert
 from tests.support import tap

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from target_snowflake.pipeline.workers import cores
+from target_snowflake.limits import cores
 from target_snowflake.sources.chunks import CHUNK_BYTES
 from tests.support.tap import INTEGER, TEXT, activate_version, record, schema, state
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import pytest
+from target_snowflake.warehouse.sql.events import Events
 
 from target_snowflake import sql_types
 from target_snowflake.convert.batch_stats import BatchStats, KeyRange
@@ -20,7 +21,6 @@ from target_snowflake.transport.copy import StagedFiles, copy_into
 from target_snowflake.transport.csv import Csv
 from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.sql import ddl, history, sessions, show, stages, tables, transactions, upsert
-from target_snowflake.warehouse.sql.events import Events
 from tests.support.snapshots import GRAMMAR_GAPS, assert_sql_snapshot, grammar_faults
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")

@@ -1,0 +1,86 @@
+"""When a stream is complete. The end of input alone proves nothing, since a tap that crashed looks the same."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class _Progress:
+    latest: int = -1
+    """The position of the last message that shows the stream to be under way."""
+    has_new_records: bool = False
+    """Whether an ACTIVATE_VERSION would now complete it."""
+    is_complete: bool = False
+    version: int | None = None
+    """Activated, and not yet acted on."""
+
+
+class CompletionTracker:
+    """Follows the signs that a tap gives. It only judges: the Coordinator acts."""
+
+    def __init__(self) -> None:
+        self._streams: defaultdict[str, _Progress] = defaultdict(_Progress)
+        self._ever_in_progress: set[str] = set()
+        self._in_progress: set[str] = set()
+        self._last_state = -1
+
+    def see_schema(self, stream: str, position: int) -> None:
+        progress = self._streams[stream]
+        if progress.latest < 0:
+            progress.latest = position
+        elif progress.version is not None and position > progress.latest:
+            # The Singer SDK opens every partition with SCHEMA and ACTIVATE_VERSION, as it did the first.
+            progress.has_new_records = False
+
+    def see_records(self, stream: str, last_position: int) -> None:
+        progress = self._streams[stream]
+        progress.latest, progress.has_new_records, progress.is_complete = last_position, True, False
+
+    def see_version(self, stream: str, version: int, position: int) -> bool:
+        """Whether this ACTIVATE_VERSION completes the stream, rather than opening it."""
+        progress = self._streams[stream]
+        progress.version = version
+        if position < progress.latest:
+            return False
+        if not progress.has_new_records:
+            progress.latest = position
+        return progress.has_new_records
+
+    def see_state(self, state: str, position: int) -> None:
+        self._in_progress = _streams_in_progress(json.loads(state, parse_int=str))
+        self._ever_in_progress |= self._in_progress
+        self._last_state = position
+
+    def states_show_finished(self, stream: str) -> bool:
+        """Whether the stream was in progress once, and a STATE after its last message says that it is not."""
+        was_finished = stream in self._ever_in_progress - self._in_progress
+        return was_finished and self._last_state > self._streams[stream].latest
+
+    def is_complete(self, stream: str) -> bool:
+        return self._streams[stream].is_complete
+
+    def open_version(self, stream: str) -> int | None:
+        return self._streams[stream].version
+
+    def complete(self, stream: str) -> int | None:
+        """Returns the version that is now active, if one was sent."""
+        progress = self._streams[stream]
+        version, progress.version, progress.has_new_records, progress.is_complete = progress.version, None, False, True
+        return version
+
+
+def _streams_in_progress(state: Any) -> set[str]:
+    if not isinstance(state, dict):
+        return set()
+    bookmarks, current = state.get("bookmarks"), state.get("currently_syncing")
+    streams = {name for name, mark in bookmarks.items() if _is_marked(mark)} if isinstance(bookmarks, dict) else set()
+    return streams | {current} if isinstance(current, str) else streams
+
+
+def _is_marked(bookmark: Any) -> bool:
+    if not isinstance(bookmark, dict):
+        return False
+    partitions = bookmark.get("partitions")
+    return "progress_markers" in bookmark or (isinstance(partitions, list) and any(map(_is_marked, partitions)))

@@ -1,0 +1,96 @@
+"""The load methods. Each module here is one value of `load_method`, and has one subclass of LoadMethod."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from datetime import datetime
+from importlib import import_module
+
+from target_snowflake.commit.staged_rows import StagedRows, Statement, is_child_of_row
+from target_snowflake.config import StreamSettings
+from target_snowflake.errors import InputError
+from target_snowflake.identifiers import TableName, quote
+from target_snowflake.schema import names
+from target_snowflake.schema.desired import MethodRules
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
+from target_snowflake.schema.tables import Table
+from target_snowflake.sql_types import Kind
+
+
+class LoadMethod(ABC):
+    """How staged rows meet a table. A method only writes SQL: running it, retrying and counting are done for it."""
+
+    rules: MethodRules
+    """What planning and conversion need to know of it."""
+    is_idempotent = True
+    """Whether loading the same rows twice leaves the same table. If not, each commit is recorded, to be found again."""
+    inserts_every_row = False
+    """Whether the files may be copied straight into the tables, without `statements`."""
+    uses_shadow_tables = False
+    """Whether rows go to `shadow_of` each table until their stream is complete, and then through `publish`."""
+
+    def __init__(self, *, has_key: bool) -> None:
+        """Raises InputError with a clause, which the caller puts after the stream's name."""
+        if self.rules.matches_keys and not has_key:
+            raise InputError("it has no key_properties, which its load_method needs. Set key_properties for it")
+
+    @abstractmethod
+    def statements(self, staged: StagedRows) -> list[Statement]:
+        """They run in one transaction."""
+
+    def columns_read(self, spec: LoadSpec, table: TableSpec) -> Collection[str]:
+        """The stored values that `statements` cannot do without. The load stops if the role reads them masked."""
+        return table.keys if self.rules.matches_keys else ()
+
+    def delete_flagged(self, spec: LoadSpec) -> list[Statement]:
+        """For `hard_delete`: remove the rows that earlier runs only flagged. Other loaders leave an empty flag."""
+        test = "<> ''" if spec.root.by_name[names.DELETED_AT].type.kind is Kind.VARCHAR else "IS NOT NULL"
+        return _delete_where(spec, f"p.{quote(names.DELETED_AT)} {test}")
+
+    def retire_versions(self, spec: LoadSpec, active_version: int, now: datetime) -> list[Statement]:
+        """For `activate_version`."""
+        return _delete_where(spec, is_older_than(active_version))
+
+    def count_other_versions(self, spec: LoadSpec, active_version: int) -> str:
+        """A query for the number of rows that `retire_versions` leaves, although they are not of that version."""
+        version = quote(names.TABLE_VERSION)
+        is_other = f"({version} IS NULL OR {version} > {active_version})"
+        return f'SELECT COUNT(*) AS "ROW_COUNT" FROM {spec.root.name.sql} WHERE {is_other}'
+
+    def shadow_of(self, table: Table, load_id: str) -> Table:
+        raise NotImplementedError
+
+    def publish(self, shadows: dict[TableName, Table], stored: Collection[TableName]) -> list[Statement]:
+        raise NotImplementedError
+
+    def abandoned_shadows(self, table: TableName, found: Collection[TableName], now: datetime) -> list[TableName]:
+        raise NotImplementedError
+
+
+def load_method_for(settings: StreamSettings, *, has_key: bool) -> LoadMethod:
+    name = settings.load_method or "upsert"
+    # Rows without a key can only be added.
+    module = import_module(f"{__name__}.{'append' if name == 'upsert' and not has_key else name}")
+    classes = (each for _, each in inspect.getmembers(module, inspect.isclass) if each.__module__ == module.__name__)
+    method: LoadMethod = next(each for each in classes if issubclass(each, LoadMethod))(has_key=has_key)
+    if not has_key and settings.primary_key_required:
+        raise InputError("it has no key_properties. Set some for it, or set primary_key_required to false")
+    return method
+
+
+def is_older_than(active_version: int) -> str:
+    return f"p.{quote(names.TABLE_VERSION)} < {active_version}"
+
+
+def _delete_where(spec: LoadSpec, condition: str) -> list[Statement]:
+    """Children are found through their parents, so the parents go last."""
+    root = spec.root.name
+    children = [
+        Statement(
+            child.name,
+            f"DELETE FROM {child.name.sql} AS c USING {root.sql} AS p "
+            f"WHERE {is_child_of_row(spec, child)} AND {condition}",
+        )
+        for child in spec.children
+    ]
+    return [*children, Statement(root, f"DELETE FROM {root.sql} AS p WHERE {condition}")]

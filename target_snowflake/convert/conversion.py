@@ -1,0 +1,264 @@
+"""The middle stage: from a chunk's messages to blocks of files. It does no I/O, so a worker process can run it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from target_snowflake.convert.bad_values import RejectionCount, find_bad_values, set_aside
+from target_snowflake.convert.batch_stats import BatchStats, bookmark_range
+from target_snowflake.convert.column_groups import ColumnGroups
+from target_snowflake.convert.drift import SchemaDrift
+from target_snowflake.convert.extraction import Extraction
+from target_snowflake.convert.record_batches import Arrival, BatchBuilder, EncodedBlock, RecordBatch
+from target_snowflake.convert.undeclared import shown
+from target_snowflake.convert.validation import validate
+from target_snowflake.errors import InputError
+from target_snowflake.identifiers import TableName
+from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.tables import Path
+from target_snowflake.sources.messages import ACTIVATE_VERSION, RECORD, SCHEMA, STATE, Messages, original_text
+
+
+class Encoder(Protocol):
+    def encode(self, record_batches: Sequence[RecordBatch]) -> list[EncodedBlock]: ...
+
+
+class ConversionSettings(NamedTuple):
+    """What holds for a whole run."""
+
+    encoder: Encoder
+    load_id: str
+    most_cells: int
+    ignores_versions: bool
+    """Whether no stream can act on ACTIVATE_VERSION."""
+
+
+class KnownStream(NamedTuple):
+    """What conversion knows of a stream whose SCHEMA has been read."""
+
+    fingerprints: frozenset[bytes]
+    """Those of the SCHEMA messages that say what its current one says."""
+    plan: Plan | None
+    """None until records have shown what its columns are."""
+    open_version: int | None = None
+    """The version whose ACTIVATE_VERSION has opened it."""
+
+
+class ChunkStart(NamedTuple):
+    """The position of a chunk's first line, and the time at which it was read."""
+
+    position: int
+    microseconds: int
+
+
+class ConvertedRows(NamedTuple):
+    """The rows that some records of one stream have become."""
+
+    stream: str
+    first_position: int
+    last_position: int
+    records: int
+    blocks: list[EncodedBlock]
+    """One for each table of the stream's LoadSpec."""
+    stats: BatchStats
+    bookmark: str | None = None
+    bookmark_range: tuple[Any, Any] | None = None
+    rejected: "ConvertedRows | None" = None
+    """The rows for `_SDC_REJECTED`."""
+    set_aside: Mapping[tuple[TableName, str], RejectionCount] = {}
+    undeclared: tuple[Path, ...] = ()
+
+
+class ConvertedMessages(NamedTuple):
+    """A run of messages that change no plan."""
+
+    rows: list[ConvertedRows]
+    states: list[tuple[int, str]]
+    """Each after its position."""
+    repeated_schemas: dict[str, int]
+    """The position of each stream's last."""
+    reopened_versions: dict[str, tuple[int, int]]
+    """By stream, the version and position of the last ACTIVATE_VERSION that only opened another partition."""
+
+
+class Conversion(NamedTuple):
+    """How far a chunk could be converted under the plans that were known."""
+
+    converted: list[ConvertedMessages]
+    cells: int = 0
+    """The rows times the columns of all that was converted."""
+    stop: int | None = None
+    """The index of the first message that is left, if any is. The main process has to go on from there."""
+    drift: Mapping[str, SchemaDrift] = {}
+    """By stream, all that the records from `stop` on show and its plan lacks."""
+    error: InputError | None = None
+    """The fault in the messages from `stop` on. With neither this nor drift, the message there is not a record."""
+
+
+def convert(
+    messages: Messages, first: int, start: ChunkStart, known: Mapping[str, KnownStream], settings: ConversionSettings
+) -> Conversion:
+    """Convert the messages from index `first` on, a bounded number of cells at a time."""
+    converted: list[ConvertedMessages] = []
+    cells, step = 0, len(messages.items)
+    while first < len(messages.items):
+        segment = _scan(messages, range(first, min(first + step, len(messages.items))), known, settings)
+        size = sum(len(indices) * _width(known.get(stream or "")) for stream, indices in segment.records.items())
+        if size > settings.most_cells and segment.end > first + 1:
+            step = max(1, (segment.end - first) * settings.most_cells // size)
+            continue
+        try:
+            result = _convert_segment(messages, segment, start, known, settings)
+        except InputError as error:
+            return Conversion(converted, cells, first, error=error)
+        if not isinstance(result, ConvertedMessages):
+            return Conversion(converted, cells, first, drift=result)
+        converted.append(result)
+        cells += size
+        if segment.is_interrupted:
+            return Conversion(converted, cells, segment.end)
+        first = segment.end
+    return Conversion(converted, cells)
+
+
+@dataclass
+class _Segment:
+    """The indices of a run of messages that change no plan."""
+
+    end: int
+    is_interrupted: bool = False
+    records: dict[str | None, list[int]] = field(default_factory=lambda: defaultdict(list))
+    states: list[int] = field(default_factory=list)
+    repeated_schemas: dict[str, int] = field(default_factory=dict)
+    reopened_versions: dict[str, int] = field(default_factory=dict)
+
+
+def _width(stream: KnownStream | None) -> int:
+    return len(stream.plan.columns) if stream and stream.plan else 1
+
+
+def _scan(
+    messages: Messages, indices: range, known: Mapping[str, KnownStream], settings: ConversionSettings
+) -> _Segment:
+    items, segment = messages.items, _Segment(indices.stop)
+    records = segment.records
+    for index in indices:
+        message = items[index]
+        if message.type == RECORD or (kind := message.type.upper()) == RECORD:
+            records[message.stream].append(index)
+            continue
+        name = message.stream or ""
+        if kind == STATE and message.value:
+            segment.states += [] if bytes(message.value) == b"null" else [index]
+        elif kind == SCHEMA and name in known and message.fingerprint in known[name].fingerprints:
+            segment.repeated_schemas[name] = index
+        elif kind == ACTIVATE_VERSION and _opens_another_partition(segment, name, bytes(message.version), known):
+            segment.reopened_versions[name] = index
+        elif kind != ACTIVATE_VERSION or not settings.ignores_versions:
+            segment.end, segment.is_interrupted = index, True
+            break
+    return segment
+
+
+def _opens_another_partition(segment: _Segment, stream: str, version: bytes, known: Mapping[str, KnownStream]) -> bool:
+    """Whether an ACTIVATE_VERSION repeats the one that opened its stream, and follows a SCHEMA rather than a record."""
+    last_record = segment.records[stream][-1] if stream in segment.records else -1
+    is_after_schema = segment.repeated_schemas.get(stream, -1) > last_record
+    return is_after_schema and version == str(known[stream].open_version).encode()
+
+
+def _convert_segment(
+    messages: Messages,
+    segment: _Segment,
+    start: ChunkStart,
+    known: Mapping[str, KnownStream],
+    settings: ConversionSettings,
+) -> ConvertedMessages | dict[str, SchemaDrift]:
+    groups, streams, drift = ColumnGroups(), [], {}
+    for name, indices in segment.records.items():
+        if name is None:
+            raise InputError(f"{messages.line(indices[0])} is a RECORD that names no stream.")
+        if name not in known:
+            raise InputError(
+                f"{messages.line(indices[0])} is a RECORD of the stream {name[:200]!r}, before any SCHEMA for it."
+            )
+        if plan := known[name].plan:
+            streams.append(_StreamRecords(plan, messages, indices, groups))
+        else:
+            drift[name] = SchemaDrift()
+            drift[name].add_values((), (bytes(messages.items[index].record) for index in indices), 0)
+    for group in groups.values():
+        group.convert(has_placeholders=messages.has_placeholders)
+    drift |= {stream.plan.stream: found for stream in streams if (found := stream.find_drift())}
+    for name, found in drift.items():
+        found.line = messages.line(segment.records[name][found.record or 0])
+    if drift:
+        return drift
+    record_batches = [stream.build(start, settings.load_id) for stream in streams]
+    blocks = iter(settings.encoder.encode([each for some in record_batches for each in some]))
+    rows = [stream.rows([next(blocks) for _ in some]) for stream, some in zip(streams, record_batches, strict=True)]
+
+    def position(index: int) -> int:
+        return int(messages.offsets[index]) + start.position
+
+    return ConvertedMessages(
+        rows,
+        [(position(index), original_text(messages.items[index].value)) for index in segment.states],
+        {name: position(index) for name, index in segment.repeated_schemas.items()},
+        {name: (known[name].open_version or 0, position(index)) for name, index in segment.reopened_versions.items()},
+    )
+
+
+class _StreamRecords:
+    """One stream's records on their way through a segment. Its methods are called in the order in which they stand."""
+
+    def __init__(self, plan: Plan, messages: Messages, indices: list[int], groups: ColumnGroups) -> None:
+        self.plan = plan
+        self._messages = messages
+        self._indices = indices
+        records = list(map(messages.items.__getitem__, indices))
+        self._extraction = Extraction(plan, records, groups)
+        if self._extraction.undeclared and plan.settings.undeclared_properties == "fail":
+            path, record = min(self._extraction.undeclared.items(), key=itemgetter(1))
+            raise InputError(
+                f"Stream {plan.stream!r}, {self._line(record)}: its schema does not declare {shown(path)}. "
+                "Set undeclared_properties to add to load it, or to ignore to leave it out."
+            )
+        if plan.schema is not None:
+            validate(plan, [message.record for message in records], self._line)
+
+    def find_drift(self) -> SchemaDrift:
+        """Call this once the column groups are converted."""
+        self._bad_values = find_bad_values(self._extraction)
+        return self._extraction.drift
+
+    def build(self, start: ChunkStart, load_id: str) -> list[RecordBatch]:
+        """A record batch for each table, and last one for the values that are set aside, if there are any."""
+        self._rejected = set_aside(self._extraction, self._bad_values, self._line, load_id)
+        offsets = self._messages.offsets.take(np.fromiter(self._indices, np.intp, len(self._indices)))
+        self._positions = offsets + start.position
+        self._builder = BatchBuilder(self._extraction, Arrival(self._positions, start.microseconds, offsets, load_id))
+        return self._builder.record_batches() + ([self._rejected.record_batch] if self._rejected else [])
+
+    def rows(self, blocks: list[EncodedBlock]) -> ConvertedRows:
+        place = self.plan.stream, int(self._positions[0]), int(self._positions[-1])
+        rejected = blocks.pop() if self._rejected else None
+        bookmark = self._extraction.root.spans.get((self.plan.bookmark or "").upper())
+        return ConvertedRows(
+            *place,
+            len(self._indices),
+            blocks,
+            self._builder.stats,
+            bookmark=self.plan.bookmark,
+            bookmark_range=bookmark_range(bookmark.texts, bookmark.cells.kind) if bookmark else None,
+            rejected=rejected and ConvertedRows(*place, rejected.rows, [rejected], BatchStats()),
+            set_aside=self._rejected.counts_by_column if self._rejected else {},
+            undeclared=tuple(self._extraction.undeclared),
+        )
+
+    def _line(self, record: int) -> str:
+        return self._messages.line(self._indices[record])

@@ -1,0 +1,129 @@
+"""What happens in a run, as typed events. The report, the log and the metrics all learn of it from these alone."""
+
+import queue
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import NamedTuple
+
+from target_snowflake.identifiers import TableName
+
+
+class Phase(Enum):
+    """What a run spends time on. Phases overlap, since reading goes on while batches load."""
+
+    WAITING_FOR_TAP = auto()
+    CONVERTING = auto()
+    UPLOADING = auto()
+    IN_WAREHOUSE = auto()
+
+
+class Activity(Enum):
+    """How far a table's oldest full batch has come."""
+
+    QUEUED = auto()
+    UPLOADING = auto()
+    LOADING = auto()
+
+
+class PhaseChanged(NamedTuple):
+    phase: Phase
+    has_started: bool
+    monotonic_seconds: float
+
+
+class ActivityChanged(NamedTuple):
+    table: TableName
+    activity: Activity | None
+
+
+class ChunkConverted(NamedTuple):
+    lines: int
+    by_worker: bool
+
+
+class RecordsRead(NamedTuple):
+    """For a child table, the items of their arrays."""
+
+    table: TableName
+    records: int
+
+
+class ValuesSetAside(NamedTuple):
+    table: TableName
+    column: str
+    values: int
+    first: str
+    """The line of the first of them, and why it was set aside. Never the value."""
+
+
+class RowsChanged(NamedTuple):
+    table: TableName
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+
+
+class OtherVersionsLeft(NamedTuple):
+    """The rows that activating a version left, because they have no version or a higher one."""
+
+    table: TableName
+    rows: int
+
+
+class SchemaChanged(NamedTuple):
+    table: TableName
+    change: str
+
+
+class StatementSkipped(NamedTuple):
+    """DDL that a dry run would have sent."""
+
+    sql: str
+
+
+class StateCommitted(NamedTuple):
+    """Every record before this STATE is committed."""
+
+    state: str
+
+
+Event = (
+    PhaseChanged
+    | ActivityChanged
+    | ChunkConverted
+    | RecordsRead
+    | ValuesSetAside
+    | RowsChanged
+    | OtherVersionsLeft
+    | SchemaChanged
+    | StatementSkipped
+    | StateCommitted
+)
+Subscriber = Callable[[Event], None]
+
+
+class EventQueue:
+    """Any thread may emit. Subscribers are called in order on the main thread, so they need no locks."""
+
+    def __init__(self, *subscribers: Subscriber) -> None:
+        self.subscribers = list(subscribers)
+        self._waiting: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def emit(self, event: Event) -> None:
+        self._waiting.put(event)
+
+    def deliver(self) -> None:
+        while not self._waiting.empty():
+            event = self._waiting.get()
+            for subscriber in self.subscribers:
+                subscriber(event)
+
+    @contextmanager
+    def timing(self, phase: Phase) -> Iterator[None]:
+        self.emit(PhaseChanged(phase, True, time.monotonic()))
+        try:
+            yield
+        finally:
+            self.emit(PhaseChanged(phase, False, time.monotonic()))

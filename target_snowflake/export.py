@@ -1,0 +1,47 @@
+"""Writing the streams' columns as a config file, for a user to review, edit and pass back."""
+
+import glob
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from target_snowflake.errors import ConfigError
+from target_snowflake.schema.desired import key_properties
+from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.tree import pin_name
+from target_snowflake.sql_types import Kind
+from target_snowflake.streams import Stream
+
+
+def export_schemas(streams: Iterable[Stream], path: Path) -> None:
+    entries = {glob.escape(stream.name): _entry(stream, stream.plan) for stream in streams if stream.plan}
+    try:
+        if path.is_file() and not _is_export(path.read_bytes()):
+            raise ConfigError(f"export_schema_path names {path}, which is not an earlier export, so it was left alone.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps({"streams": entries}, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"export_schema_path cannot be written: {path}: {error.strerror}.") from None
+
+
+def _is_export(content: bytes) -> bool:
+    """An export is a config file, so the path of the real config is an easy mistake to make."""
+    try:
+        return not content or list(json.loads(content)) == ["streams"]
+    except (ValueError, TypeError):
+        return False
+
+
+def _entry(stream: Stream, plan: Plan) -> dict[str, Any]:
+    settings, desired = stream.settings, plan.desired_schema.tables
+    # Not the column beside a flattened object for its other values: a type for that one would stop the flattening.
+    column_types = {
+        pin_name(stream.table, table, name): str(column.conversion.type)
+        for (table, name), column in plan.columns.items()
+        if desired[table].columns[name].path and column.conversion.type.kind is not Kind.OTHER
+    }
+    keys = key_properties(stream.declaration, settings)
+    return {"key_properties": keys, "column_types": column_types} | (
+        {"cluster_by": settings.cluster_by} if settings.cluster_by else {}
+    )

@@ -1,0 +1,202 @@
+"""Takes chunks through conversion and hands the results to the Coordinator, strictly in the order of the input.
+
+Workers convert chunks side by side, and assume that no plan changes. Where one stops short, at a new SCHEMA or at
+schema drift, the main process goes on with that chunk. If a plan has changed, it sends the later chunks out again.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from target_snowflake.commit.coordinator import Coordinator
+from target_snowflake.convert.conversion import ChunkStart, Conversion, ConversionSettings, KnownStream, convert
+from target_snowflake.convert.worker_pool import WorkerPool
+from target_snowflake.errors import InputError
+from target_snowflake.events import ChunkConverted, EventQueue, Phase
+from target_snowflake.limits import Limits
+from target_snowflake.sources.batch_files import batch_files, read_batch_file
+from target_snowflake.sources.chunks import Chunk, Sample, split_chunk
+from target_snowflake.sources.messages import ACTIVATE_VERSION, BATCH, SCHEMA, STATE, Message, decode_messages
+from target_snowflake.streams import StreamRegistry
+
+logger = logging.getLogger(__name__)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_POLL_SECONDS = 0.05
+# A chunk's converted rows are in memory all at once, so it may hold only a few times the cells converted at a time.
+_SEGMENTS_PER_CHUNK = 4
+
+
+class _InFlight(NamedTuple):
+    chunk: Chunk
+    start: ChunkStart
+    known: Mapping[str, KnownStream]
+    conversion: Future[Conversion]
+
+
+class Ingest:
+    def __init__(
+        self,
+        streams: StreamRegistry,
+        coordinator: Coordinator,
+        settings: ConversionSettings,
+        limits: Limits,
+        events: EventQueue,
+        poll: Callable[[float], None],
+        *,
+        deletes_batch_files: bool,
+    ) -> None:
+        """`poll` keeps the rest of the run going, and waits up to so many seconds for a job to finish."""
+        self._streams = streams
+        self._coordinator = coordinator
+        self._settings = settings
+        self._limits = limits
+        self._events = events
+        self._poll = poll
+        self._deletes_batch_files = deletes_batch_files
+        self._workers = WorkerPool(settings, limits, events)
+        self._in_flight: deque[_InFlight] = deque()
+        self._batch_files: deque[tuple[int, Path]] = deque()
+        self._next = ChunkStart(1, 0)
+        self._cells_per_line = 1
+
+    def take(self, item: Chunk | Sample | None) -> None:
+        """None means that the source has nothing for now."""
+        if isinstance(item, Chunk):
+            parts = split_chunk(item, max(1, _SEGMENTS_PER_CHUNK * self._limits.cells // self._cells_per_line))
+            for part in parts:
+                self._send(part, is_costly=len(parts) > 1)
+        else:
+            self._accept_all()
+        if isinstance(item, Sample):
+            self._streams.observe(item)
+        self._coordinator.flush_overdue()
+        self.remove_loaded_batch_files()
+
+    def finish(self) -> None:
+        self._accept_all()
+        self.close()
+        self._coordinator.finish(self._next.position)
+
+    def remove_loaded_batch_files(self) -> None:
+        while self._batch_files and self._batch_files[0][0] <= self._coordinator.committed_before:
+            path = self._batch_files.popleft()[1]
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                logger.warning("The BATCH file %r is loaded, but cannot be deleted: %s.", str(path), error.strerror)
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def _send(self, chunk: Chunk, *, is_costly: bool = False) -> None:
+        while self._coordinator.is_backlogged:
+            self._poll(_POLL_SECONDS)
+        is_for_workers = bool(self._workers.size) and (is_costly or len(chunk.data) in self._limits.worker_chunk_bytes)
+        if is_for_workers:
+            self._workers.start()
+        if not is_for_workers or not self._streams.known:
+            self._accept_all()
+            self._convert_here(chunk, self._place(chunk), 0)
+            return
+        start, known = self._place(chunk), self._streams.known
+        self._in_flight.append(_InFlight(chunk, start, known, self._workers.submit(chunk, start, known)))
+        while self._in_flight and (self._in_flight[0].conversion.done() or len(self._in_flight) > self._workers.size):
+            self._accept_next()
+
+    def _place(self, chunk: Chunk) -> ChunkStart:
+        """Give a chunk's lines the next positions, and times later than any before."""
+        start = ChunkStart(self._next.position, max(self._next.microseconds, time.time_ns() // 1000))
+        self._next = ChunkStart(start.position + chunk.lines, start.microseconds + chunk.lines)
+        return start
+
+    def _accept_all(self) -> None:
+        while self._in_flight:
+            self._accept_next()
+
+    def _accept_next(self) -> None:
+        chunk, start, known, future = self._in_flight.popleft()
+        while not wait([future], _POLL_SECONDS).done:
+            self._poll(0)
+        conversion = future.result()
+        self._accept(conversion, chunk)
+        if conversion.stop is None:
+            self._events.emit(ChunkConverted(chunk.lines, by_worker=True))
+            return
+        later, self._in_flight, place = self._in_flight, deque(), self._next
+        self._convert_here(chunk, start, conversion.stop)
+        if self._streams.known is known and self._next == place:
+            self._in_flight = later
+            return
+        for outdated in later:
+            outdated.conversion.cancel()
+        for outdated in later:
+            self._send(outdated.chunk, is_costly=True)
+
+    def _accept(self, conversion: Conversion, chunk: Chunk) -> None:
+        for converted in conversion.converted:
+            for rows in converted.rows:
+                self._streams.report_undeclared(rows.stream, rows.undeclared)
+            self._coordinator.accept(converted)
+        if conversion.error:
+            raise conversion.error
+        for stream, drift in conversion.drift.items():
+            self._streams.learn(stream, drift)
+        if conversion.stop is None:
+            self._cells_per_line = conversion.cells // chunk.lines + 1
+
+    def _convert_here(self, chunk: Chunk, start: ChunkStart, first: int) -> None:
+        with self._events.timing(Phase.CONVERTING):
+            messages = decode_messages(chunk)
+        while first < len(messages.items):
+            with self._events.timing(Phase.CONVERTING):
+                conversion = convert(messages, first, start, self._streams.known, self._settings)
+            self._accept(conversion, chunk)
+            if conversion.stop is None:
+                break
+            first = conversion.stop
+            if not conversion.drift:
+                message, offset = messages.items[first], int(messages.offsets[first])
+                self._act_on(
+                    message, messages.line(first), ChunkStart(start.position + offset, start.microseconds + offset)
+                )
+                # The rest of the chunk arrives after the records that a BATCH has brought.
+                start, first = self._place(chunk) if message.type.upper() == BATCH else start, first + 1
+            self._poll(0)
+        self._events.emit(ChunkConverted(chunk.lines, by_worker=False))
+
+    def _act_on(self, message: Message, line: str, place: ChunkStart) -> None:
+        kind = message.type.upper()
+        if kind == SCHEMA:
+            self._streams.declare(message, place.position, line)
+        elif kind == ACTIVATE_VERSION:
+            try:
+                version = msgspec.json.decode(message.version, type=int, strict=False)
+            except msgspec.DecodeError:
+                raise InputError(f"{line} is an ACTIVATE_VERSION whose version is not a whole number.") from None
+            now = _EPOCH + timedelta(microseconds=place.microseconds)
+            self._streams.activate_version(message.stream or "", version, place.position, now)
+        elif kind == BATCH:
+            self._read_batch(message, line)
+        elif kind == STATE:
+            raise InputError(f"{line} is a STATE without a value.")
+        else:
+            raise InputError(f"{line} has the unknown message type {message.type[:40]!r}.")
+
+    def _read_batch(self, message: Message, line: str) -> None:
+        if message.stream not in self._streams.known:
+            raise InputError(f"{line} is a BATCH of the stream {message.stream!r:.200}, before any SCHEMA for it.")
+        for file in batch_files(message, line):
+            for chunk in read_batch_file(file):
+                self._poll(0)
+                self.take(chunk)
+            self._accept_all()
+            if self._deletes_batch_files:
+                self._batch_files.append((self._next.position, file.path))

@@ -1,0 +1,39 @@
+"""The most that a tap may send, and the bounds that keep a run's memory and disk flat."""
+
+import os
+from dataclasses import dataclass, field
+
+MAX_MESSAGE_BYTES = 256 << 20
+MAX_NESTING = 200
+MAX_COLUMNS = 10_000
+MAX_STREAMS = 10_000
+
+CHUNK_BYTES = 4 << 20
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A run is given these, so that a test can reach each with a small input."""
+
+    workers: int = field(default_factory=lambda: 2 if cores() > 1 else 0)
+    """Two convert faster than any tap can send, and each costs memory."""
+    worker_chunk_bytes: range = range(CHUNK_BYTES // 16, CHUNK_BYTES * 3)
+    """A smaller chunk is not worth sending to a worker, and a larger one would be in memory twice."""
+    worker_seconds: float = 60
+    """A worker that takes longer over a chunk is replaced."""
+    cells: int = 500_000
+    """The rows times the columns that are converted at once. Short records of a wide table have far more than bytes."""
+    file_bytes: int = 16 << 20
+    """A file has to be uploaded within the driver's 300 seconds, which at this size takes 0.5 Mbit/s. Snowflake advises
+    larger files, but COPY reads each on one thread, so one large file would leave most of a warehouse idle."""
+    batch_bytes: int = 1 << 30
+    """A table whose waiting files reach this loads, however few its rows."""
+    waiting_bytes: int = 1 << 30
+    """When the files that wait for all tables pass this, the table with the most loads."""
+    queued_bytes: int = 1 << 30
+    """Reading pauses while more than this is queued for the warehouse."""
+    queued_jobs: int = 20_000

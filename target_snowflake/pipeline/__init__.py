@@ -1,1 +1,0 @@
-"""Batching, scheduling and load methods. Only this package starts threads and processes."""

@@ -1,0 +1,224 @@
+"""The streams of a run: which table each loads into, and the plan by which its records become rows."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from target_snowflake.commit.coordinator import Coordinator
+from target_snowflake.commit.methods import LoadMethod, load_method_for
+from target_snowflake.config import Config, StreamSettings
+from target_snowflake.convert.conversion import KnownStream
+from target_snowflake.convert.drift import SchemaDrift, python_values
+from target_snowflake.convert.undeclared import shown
+from target_snowflake.errors import ConfigError, InputError
+from target_snowflake.identifiers import TableName
+from target_snowflake.limits import MAX_STREAMS
+from target_snowflake.schema import names
+from target_snowflake.schema.desired import StreamInputs, desired_schema_of, key_properties
+from target_snowflake.schema.observed import Observed, inference_depth
+from target_snowflake.schema.plan import Plan, plan_stream
+from target_snowflake.schema.tables import Extent, Path
+from target_snowflake.schema.tree import pin_name
+from target_snowflake.sources.chunks import Sample
+from target_snowflake.sources.declarations import Declaration, read_declaration
+from target_snowflake.sources.messages import Message
+
+logger = logging.getLogger(__name__)
+
+_MOST_REPORTED = 1000
+
+
+@dataclass
+class Stream:
+    name: str
+    settings: StreamSettings
+    table: TableName
+    declaration: Declaration
+    method: LoadMethod
+    plan: Plan | None = None
+    observed: Observed = field(default_factory=Observed)
+    extents: dict[tuple[TableName, str], Extent] = field(default_factory=dict)
+    reported: set[Path | str] = field(default_factory=set)
+    """The undeclared properties that the log has had, and the words that it had for them."""
+
+
+class StreamRegistry:
+    def __init__(self, config: Config, coordinator: Coordinator, started_at: datetime) -> None:
+        self._config = config
+        self._coordinator = coordinator
+        self._schema_suffix = f"_{started_at:%Y%m%d%H%M%S}" if config.dev_mode else ""
+        self._owners: dict[TableName, Stream] = {}
+        self._known: dict[str, KnownStream] = {}
+        self._snapshot: Mapping[str, KnownStream] | None = None
+        self._open_versions: dict[str, int | None] = {}
+        self.by_name: dict[str, Stream] = {}
+
+    @property
+    def known(self) -> Mapping[str, KnownStream]:
+        """The same object for as long as nothing changes, and never changed itself, so that workers can be sent it."""
+        if self._snapshot is None:
+            self._snapshot = dict(self._known)
+        return self._snapshot
+
+    @property
+    def grantees(self) -> dict[str, list[str]]:
+        """By schema, the roles that may read some of its tables."""
+        roles: dict[str, dict[str, None]] = {}
+        for stream in self.by_name.values():
+            roles.setdefault(stream.table.schema, {}).update(dict.fromkeys(stream.settings.grantees))
+        return {schema: list(some) for schema, some in roles.items()}
+
+    def declare(self, message: Message, position: int, line: str) -> None:
+        name = message.stream
+        if not name:
+            raise InputError(f"{line} is a SCHEMA that names no stream.")
+        if name not in self.by_name and len(self.by_name) >= MAX_STREAMS:
+            raise InputError(f"{line} goes past the limit of {MAX_STREAMS:,} streams a run.")
+        with _blaming(name, line):
+            declaration, stream = read_declaration(message), self.by_name.get(name)
+            if stream and stream.declaration == declaration:
+                self._update(name, fingerprints=self._known[name].fingerprints | {message.fingerprint})
+            else:
+                settings = stream.settings if stream else self._config.for_stream(name)
+                method = load_method_for(settings, has_key=bool(key_properties(declaration, settings)))
+                stream = self.by_name[name] = stream or self._admit(name, settings, declaration, method, position)
+                stream.declaration, stream.method = declaration, method
+                self._known[name] = KnownStream(frozenset({message.fingerprint}), None, self._open_versions.get(name))
+                self._replan(stream, is_inference=False)
+        self._coordinator.see_schema(name, position)
+
+    def activate_version(self, name: str, version: int, position: int, now: datetime) -> None:
+        open_version = self._open_versions[name] = self._coordinator.activate_version(name, version, position, now)
+        if name in self._known and self._known[name].open_version != open_version:
+            self._update(name, open_version=open_version)
+
+    def learn(self, name: str, drift: SchemaDrift) -> None:
+        """Take in what records have shown, so that they can be converted."""
+        stream, extents = self.by_name[name], dict(self.by_name[name].extents)
+        with _blaming(name, drift.line):
+            depth = inference_depth(stream.settings)
+            is_new = [stream.observed.add_at(path, python_values(each), depth) for path, each in drift.values.items()]
+            stream.extents |= {place: each.union(extents.get(place, each)) for place, each in drift.extents.items()}
+            if missing := self._replan(stream, is_inference=True):
+                raise InputError(
+                    f"the key {missing!r} is missing or null. To go on, choose another key with key_properties, "
+                    "or none with primary_key_required set to false"
+                )
+            if not any(is_new) and stream.extents == extents:
+                raise InputError("no column can be inferred that holds its values. Give their types in column_types")
+
+    def observe(self, sample: Sample) -> None:
+        stream = self.by_name[sample.stream]
+        if stream.observed.add_at((), sample.records, inference_depth(stream.settings)):
+            with _blaming(stream.name, sample.line):
+                self._replan(stream, is_inference=True)
+
+    def report_undeclared(self, name: str, paths: Iterable[Path]) -> None:
+        reported = self.by_name[name].reported
+        for path in paths:
+            if path not in reported and len(reported) < 2 * _MOST_REPORTED:
+                if (subject := shown(path)) not in reported:
+                    logger.warning(
+                        "Stream %r: %s is not in its schema, so it is not loaded. "
+                        "Set undeclared_properties to add to load it.",
+                        name,
+                        subject,
+                    )
+                reported.update((path, subject))
+
+    def warn_of_unused_settings(self) -> None:
+        """A misspelt glob or column would otherwise pass for a setting that works."""
+        columns = {name: _pin_names(stream) for name, stream in self.by_name.items()}
+        for pattern, unknown in self._config.unused_settings(columns):
+            if unknown:
+                place = f" for {pattern!r}" if pattern else ""
+                logger.warning("column_types%s names no column of this run: %s.", place, ", ".join(map(repr, unknown)))
+            else:
+                logger.warning("The entry %r under streams matches no stream of this run.", pattern)
+
+    def _admit(
+        self, name: str, settings: StreamSettings, declaration: Declaration, method: LoadMethod, position: int
+    ) -> Stream:
+        table = TableName(
+            names.checked(settings.schema + self._schema_suffix), settings.table or names.table_name(name)
+        )
+        stream, owner = Stream(name, settings, table, declaration, method), self._owners.get(table)
+        if owner and owner.table == table and settings.table and owner.settings.table:
+            _require_shareable(owner, stream)
+        else:
+            self._claim(table, stream)
+        self._coordinator.open_stream(name, table, settings, method, position)
+        return stream
+
+    def _replan(self, stream: Stream, *, is_inference: bool) -> str | None:
+        """Returns a key whose type is not known yet, if that keeps the stream from having a plan."""
+        inputs = StreamInputs(
+            stream.table,
+            stream.declaration,
+            stream.observed,
+            stream.extents,
+            stream.settings,
+            stream.method.rules,
+            has_load_id=self._config.audit,
+            has_text_decimal_keys=self._config.source_tap_type == "tap-postgres",
+        )
+        desired = desired_schema_of(inputs)
+        if desired.awaited_key or desired.is_blank:
+            self._update(stream.name, plan=None)
+            return desired.awaited_key
+        for table in desired.tables:
+            if table not in self._owners or self._owners[table].table != stream.table:
+                self._claim(table, stream)
+        planner = self._coordinator.follow(stream.name, desired, stream.method, is_inference=is_inference)
+        assert planner.spec
+        for name, each in planner.desired_schemas.items():
+            sharer, root = self.by_name[name], planner.tables[stream.table]
+            frozen = planner.frozen(sharer.settings)
+            plan = plan_stream(name, each, planner.spec, sharer.settings, sharer.declaration, root=root, frozen=frozen)
+            sharer.plan = plan if self._config.archive_load_files else replace(plan, bookmark=None)
+            if name == stream.name or self._known[name].plan:
+                self._update(name, plan=sharer.plan)
+        return None
+
+    def _update(self, name: str, **changes: object) -> None:
+        self._known[name] = self._known[name]._replace(**changes)  # type: ignore[arg-type]
+        self._snapshot = None
+
+    def _claim(self, table: TableName, stream: Stream) -> None:
+        if names.is_own_table(table.table):
+            raise InputError(f"{table} is the target's own table. Give the stream another with the table setting")
+        if owner := self._owners.get(table):
+            raise InputError(
+                f"it would share the table {table} with the stream {owner.name!r}. Give one of them another table "
+                "or schema, or give both the same table setting if they are meant to share it"
+            )
+        self._owners[table] = stream
+
+
+def _pin_names(stream: Stream) -> set[str]:
+    tables = stream.plan.desired_schema.tables.values() if stream.plan else ()
+    spelled = ((table.name, each) for table in tables for name in table.columns for each in names.spellings(name))
+    return {pin_name(stream.table, table, column) for table, column in spelled}
+
+
+def _require_shareable(owner: Stream, stream: Stream) -> None:
+    both = f"The streams {owner.name!r} and {stream.name!r} share {owner.table}"
+    if stream.settings.activate_version or owner.settings.activate_version:
+        raise ConfigError(f"{both}, so activate_version would let each delete the other's rows.")
+    if stream.settings.hard_delete != owner.settings.hard_delete:
+        raise ConfigError(f"{both}, so they need the same hard_delete.")
+    if type(stream.method) is not type(owner.method) and stream.method.rules == owner.method.rules:
+        raise ConfigError(f"{both}, so they need the same load_method.")
+
+
+@contextmanager
+def _blaming(stream: str, line: str) -> Iterator[None]:
+    """Complete the clauses that planning raises."""
+    try:
+        yield
+    except InputError as error:
+        # A clause may end in SQL to run, which a full stop would break.
+        ending = "" if str(error).endswith(";") else "."
+        raise InputError(f"Stream {stream[:200]!r}, {line}: {error}{ending}") from None

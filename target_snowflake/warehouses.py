@@ -1,0 +1,62 @@
+"""Opening the warehouse that a config names."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from target_snowflake.config import Config
+from target_snowflake.errors import ConfigError, WarehouseError
+from target_snowflake.transport.csv import Csv
+from target_snowflake.transport.file_format import FileFormat
+from target_snowflake.transport.named_format import choose_format
+from target_snowflake.warehouse import driver
+from target_snowflake.warehouse.catalog import Query, find_file_format
+from target_snowflake.warehouse.session import DOES_NOT_EXIST, Session
+
+Connect = Callable[[], Session]
+
+NO_FILE = Path(os.devnull, "none")
+"""A `local_path` that cannot exist, and so reads as an empty warehouse."""
+
+
+class _EmptyWarehouse:
+    """Stands in for a local file that does not exist yet, and that a reader must not create."""
+
+    def execute(self, sql: str, *, tag: str | None = None) -> NoReturn:
+        self.run(sql)
+
+    def run(self, sql: str) -> NoReturn:
+        raise WarehouseError("The local warehouse's file does not exist yet.", code=DOES_NOT_EXIST)
+
+    def close(self) -> None:
+        """Nothing is open."""
+
+
+@contextmanager
+def open_warehouse(config: Config, *, read_only: bool = False) -> Iterator[Connect]:
+    if config.local_path is None:
+        yield partial(driver.connect, config)
+        return
+    if read_only and not config.local_path.exists():
+        yield _EmptyWarehouse
+        return
+    try:
+        from target_snowflake.local import LocalWarehouse
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"The local warehouse needs {error.name}. Install this package with its `local` extra."
+        ) from None
+    with closing(LocalWarehouse(config.local_path, read_only=read_only, temp_dir=config.temp_dir)) as warehouse:
+        yield warehouse.connect
+
+
+def file_format_for(config: Config, query: Query) -> FileFormat:
+    if config.local_path:
+        # The user's named format is on the account. Files that stay on the machine are not worth compressing.
+        return Csv(is_gzipped=config.local_path == NO_FILE)
+    if config.file_format is None:
+        return Csv(is_gzipped=not config.no_compression)
+    return choose_format(*find_file_format(query, config.file_format), compress=not config.no_compression)
