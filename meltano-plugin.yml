@@ -136,7 +136,7 @@ settings:
   description: "Refuse a stream that has no key."
 - name: load_method
   kind: string
-  description: "How records become rows. The default is `upsert` for a stream with a key and `append` for one without. One of upsert, append, overwrite, history, append-only."
+  description: "How records become rows. The default is `upsert` for a stream with a key and `append` for one without. One of append, history, overwrite, upsert, append-only."
 - name: batch_size_rows
   kind: integer
   description: "Load a batch when it has this many rows."

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from target_snowflake.commit.audit import record_run
+from target_snowflake.commit.commit_log import CommitLog
 from target_snowflake.commit.coordinator import Coordinator
 from target_snowflake.commit.migrations import Migrator
 from target_snowflake.commit.scheduler import Scheduler, preview_job, run_job
@@ -125,7 +126,9 @@ class Run:
         )
         uploader = Uploader(stage, file_format, Path(folder, load_id), events, self._stopping)
         catalog, migrator = Catalog(query, by_schema=not config.disable_table_cache), Migrator(events)
-        writers = Writers(load_id, limits, scheduler, catalog, migrator, uploader, events)
+        # No reply is ever lost within the process.
+        commit_log = None if config.local_path else CommitLog(load_id, migrator)
+        writers = Writers(load_id, limits, scheduler, catalog, migrator, uploader, commit_log, events)
         coordinator = Coordinator(config, limits, scheduler, catalog, writers, events)
         streams = StreamRegistry(config, coordinator, self.report.started_at)
         settings = ConversionSettings(file_format, load_id, limits.cells, ignores_versions=not config.needs_completion)

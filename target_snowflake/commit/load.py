@@ -35,7 +35,7 @@ class Loader:
         uploader: Uploader,
         tables: Mapping[TableName, Table],
         masks: Masks,
-        commit_log: CommitLog,
+        commit_log: CommitLog | None,
         events: EventQueue,
         staging_prefix: str,
     ) -> None:
@@ -90,7 +90,11 @@ class Loader:
         root: TableName,
         prepare: Callable[[], Callable[[], list[RowsChanged]]],
     ) -> list[RowsChanged]:
-        receipt = None if method.is_idempotent else self._commit_log.new_receipt(connection, root.schema)
+        receipt = (
+            None
+            if method.is_idempotent or not self._commit_log
+            else self._commit_log.new_receipt(connection, root.schema)
+        )
         try:
             return connection.transaction(prepare, is_idempotent=method.is_idempotent, receipt=receipt)
         except WarehouseError as error:

@@ -198,7 +198,12 @@ class TableWriter:
             for name, table in stored.items()
             if table.is_empty and self._plans[name].grantees
         ]
-        if spec.hard_delete and self.name in stored and (statements := self.method.delete_flagged(spec)):
+        if (
+            spec.hard_delete
+            and self.name in stored
+            and not stored[self.name].is_empty
+            and (statements := self.method.delete_flagged(spec))
+        ):
 
             def delete_flagged(connection: RetryingConnection) -> None:
                 # Under a mask every row would seem to be flagged.

@@ -30,12 +30,11 @@ class Writers:
         catalog: Catalog,
         migrator: Migrator,
         uploader: Uploader,
+        commit_log: CommitLog | None,
         events: EventQueue,
     ) -> None:
         staging_prefix = f"{WORK_PREFIX}{load_id}".upper()
-        loader = Loader(
-            uploader, migrator.tables, Masks(staging_prefix), CommitLog(load_id, migrator), events, staging_prefix
-        )
+        loader = Loader(uploader, migrator.tables, Masks(staging_prefix), commit_log, events, staging_prefix)
         new_batch = partial(Batch, uploader=uploader, file_bytes=limits.file_bytes)
         self._new = partial(
             TableWriter, load_id=load_id, catalog=catalog, migrator=migrator, loader=loader, new_batch=new_batch

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from target_snowflake.config import Config
 from target_snowflake.identifiers import TableName
 from target_snowflake.operations.access import connected, stored_tables
-from target_snowflake.schema.names import LOADS_TABLE, REJECTED_TABLE
+from target_snowflake.schema.names import LOADS_TABLE, REJECTED_TABLE, is_own_table
 from target_snowflake.warehouse.session import Row
 from target_snowflake.warehouse.sql import audit, inspection
 
@@ -46,7 +46,7 @@ def read_status(config: Config) -> Status:
         tables = stored_tables(config, connection)
         audited = [name.schema for name in tables if name.table == LOADS_TABLE]
         return Status(
-            rows={name: rows for name, rows in tables.items() if name.table not in (LOADS_TABLE, REJECTED_TABLE)},
+            rows={name: rows for name, rows in tables.items() if not is_own_table(name.table)},
             last_loaded={
                 TableName(schema, row["TABLE_NAME"]): row["FINISHED_AT"]
                 for schema in audited
@@ -58,7 +58,7 @@ def read_status(config: Config) -> Status:
             set_aside=[
                 SetAside(name._replace(table=row["TABLE_NAME"]), row["COLUMN_NAME"], row["REASON"], row["COUNT"])
                 for name in tables
-                if name.table == REJECTED_TABLE
+                if is_own_table(name.table) and name.table.startswith(REJECTED_TABLE)
                 for row in connection.query(inspection.count_set_aside(name))
             ],
         )

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import click
 import psutil
 
-from target_snowflake.sources import limits
+from target_snowflake import limits
 from tests.support import tap
 from tests.support.accounts import LOGIN
 from tests.support.isolation import ISOLATED

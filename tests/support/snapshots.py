@@ -9,7 +9,6 @@ from sqlfluff.core import FluffConfig, Linter
 # Words that Snowflake documents and sqlfluff does not know, and those that stand in so that the rest is still parsed.
 GRAMMAR_GAPS = {
     "SHOW PRIMARY KEYS": "SHOW COLUMNS",
-    "DESCRIBE TRANSACTION": "SELECT",
     "ALTER ICEBERG TABLE": "ALTER TABLE",
     "ICEBERG_MERGE_ON_READ_BEHAVIOR": "COMMENT",
     "TYPE = PARQUET NULL_IF = ()": "TYPE = PARQUET",

@@ -18,7 +18,7 @@ from target_snowflake.sql_types import (
     TIMESTAMPS,
     Kind,
 )
-from target_snowflake.warehouse.sql.text import lines
+from target_snowflake.warehouse.sql.text import lines, uncollated
 
 _NUMBER = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?|NaN|-?inf"
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -108,7 +108,8 @@ def _text(value: str, column: Column) -> str:
     """Every format is spelled out, since an account may have others, and the default ones drop digits."""
     kind = column.type.kind
     if kind is Kind.VARCHAR:
-        return value
+        # Regular expressions refuse collated text.
+        return uncollated(value) if column.collation else value
     if kind in SEMI_STRUCTURED:
         return f"IFF(IS_VARCHAR({value}), {value}::VARCHAR, NULLIF(TO_JSON({value}), 'null'))"
     if kind is Kind.FLOAT:

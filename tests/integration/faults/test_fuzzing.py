@@ -17,10 +17,9 @@ def test_a_record_that_is_not_an_object_is_refused(local, record):
     assert "line 2" in outcome.error
 
 
-def test_a_property_named_like_a_column_of_the_work_table_is_refused(local):
-    outcome = local.fail([tap.schema({"_sdc_work_arrival": tap.TEXT}), tap.record({"id": 1})])
-    assert outcome.exit_code == 3
-    assert "_sdc_work_arrival" in outcome.error.lower()
+def test_a_property_named_like_a_column_of_the_staging_table_loads_under_another_name(local):
+    local.load([tap.schema({"_sdc_work_arrival": tap.TEXT}), tap.record({"id": 1, "_sdc_work_arrival": "a"})])
+    assert local.rows("id, __sdc_work_arrival") == [(1, "a")]
 
 
 def test_half_a_character_as_the_only_value_of_a_number_column_is_set_aside(local):

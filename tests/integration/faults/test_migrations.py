@@ -39,21 +39,32 @@ def test_a_table_whose_run_was_killed_before_its_grant_gets_it_from_the_next(loo
 def test_an_empty_table_of_another_owner_loads_without_the_grant(loopback, server):
     loopback.query("CREATE SCHEMA RAW", "CREATE TABLE RAW.ITEMS (ID INT)")
     server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^GRANT")
-    assert "Could not let the role" in loopback.load([tap.schema(), tap.record({"id": 1})], **READERS).log
+    assert "The role may not grant here" in loopback.load([tap.schema(), tap.record({"id": 1})], **READERS).log
     assert loopback.rows() == [(1,)]
 
 
-def test_a_column_is_replaced_once_and_keeps_its_values_though_every_reply_is_lost(loopback, server):
+@pytest.mark.parametrize("step", ["ADD COLUMN", "^UPDATE", 'RENAME COLUMN "A"', 'TO "A"$', "DROP COLUMN"])
+def test_a_column_is_converted_once_and_keeps_its_values_though_a_reply_is_lost(loopback, server, step):
     running = loopback.start(batch_size_rows=1)
     running.commit([INFERRED, tap.record({"id": 1, "a": 7})])
-    for step in ("RENAME COLUMN", "ADD COLUMN", "^UPDATE"):
-        server.faults.add(LOST_REPLY, "query", step)
+    server.faults.add(LOST_REPLY, "query", step)
     running.commit([tap.record({"id": 2, "a": "text"})])
     log = running.finish().log
-    assert len(server.faults.injected) == 3
+    assert len(server.faults.injected) == 1
     assert loopback.rows("ID, A") == [(1, "7"), (2, "text")]
     assert len(loopback.columns()) == 3
-    assert all(f"ITEMS: {change}" in log for change in ("rename A", "add A", "copy A"))
+    assert log.count("convert A from") == 2, "once as it happens, and once in the summary"
+
+
+def test_a_value_that_another_loader_writes_during_a_conversion_reaches_the_new_column(loopback, server):
+    loopback.load([tap.schema({"a": tap.INTEGER}), tap.record({"id": 1, "a": 7})])
+    with Gate(server.faults, "query", "RENAME COLUMN") as gate:
+        running = loopback.start()
+        running.send([tap.schema({"a": tap.TEXT})])
+        gate.wait_for_request()
+        loopback.query("INSERT INTO RAW.ITEMS (ID, A) VALUES (2, 8)")
+    assert running.finish().exit_code == 0
+    assert loopback.rows("ID, A") == [(1, "7"), (2, "8")]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +81,7 @@ def test_a_loader_that_loses_a_race_for_a_change_goes_on(loopback, server, store
         gate.wait_for_request()
         loopback.load([schema, tap.record({"id": 2, "a": 20})])
     assert slower.finish().exit_code == 0
-    assert loopback.rows("ID, A") == [(1, 10), (2, 20)]
+    assert [(key, int(value)) for key, value in loopback.rows("ID, A")] == [(1, 10), (2, 20)]
     assert len(loopback.columns()) == count
 
 

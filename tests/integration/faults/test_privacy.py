@@ -46,7 +46,7 @@ def test_no_secret_or_record_is_logged_at_any_level(loopback, server, s3, stagin
     )
     running.send([tap.record({"id": PRIVATE, "undeclared": PRIVATE})])
     log = running.finish().log
-    assert "Loaded 1 records into" in log
+    assert "1 rows inserted" in log
     assert "a number is not recognized" in log
     shown = log + repr(parse(loopback.settings | settings))
     assert [each for each in (PRIVATE, "0000-00-00", *secrets.values()) if each in shown] == []
@@ -80,23 +80,25 @@ def test_temporary_files_are_in_a_folder_that_only_the_user_can_enter(loopback, 
 @pytest.mark.parametrize("is_external", [False, True])
 def test_awkward_names_stay_text(loopback, server, s3, staging, temp_dir, is_external):
     name = "../A\"; DROP TABLE B; --'\\ %S {0} *\nFORGED LINE"
+    # A name in the config may not hold a line break.
+    one_line = name.replace("\n", " ")
     settings = {
-        "default_target_schema": quote(name),
-        "default_target_schema_select_permissions": [quote(name)],
+        "default_target_schema": quote(one_line),
+        "default_target_schema_select_permissions": [quote(one_line)],
         "query_tag": name + "{{table}}",
         "tap_id": name,
-        "table": quote(name),
+        "table": quote(one_line),
     }
     if is_external:
-        loopback.query(f"CREATE STAGE UTIL.{quote(name)} URL = 's3://{staging.settings['s3_bucket']}'")
-        settings |= staging.settings | {"stage": f"UTIL.{quote(name)}", "archive_load_files": True}
+        loopback.query(f"CREATE STAGE UTIL.{quote(one_line)} URL = 's3://{staging.settings['s3_bucket']}'")
+        settings |= staging.settings | {"stage": f"UTIL.{quote(one_line)}", "archive_load_files": True}
     messages = [
         tap.schema({name: tap.TEXT}, stream=name),
         tap.record({"id": 1, name: name, f"{name}?": 1}, stream=name),
     ]
     outcome = loopback.load(messages, **settings)
-    assert loopback.rows(f"ID, {quote(name)}", name, schema=name) == [(1, name)]
+    assert loopback.rows(f"ID, {quote(name)}", one_line, schema=one_line) == [(1, name)]
     assert not any(line.startswith("FORGED") for line in outcome.log.splitlines())
-    assert name * 2 in {each.tag for each in server.statements}
+    assert name + one_line in {each.tag for each in server.statements}
     assert [(key.split("/")[0], key.count("/")) for key in staging.keys()] == [("archive", 3)] * is_external  # noqa: SIM118
     assert not list(temp_dir.iterdir())

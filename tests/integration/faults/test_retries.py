@@ -42,6 +42,7 @@ def test_a_keyless_row_lands_once_whichever_reply_is_lost(loopback, server):
     faults = [(each, step) for step in ("^BEGIN", "^COPY", "^COMMIT") for each in (LOST_REPLY, lives_on)]
     faults += [(Fault(kill_session=True), "^COMMIT"), (STALE, "^COMMIT")]
     server.faults.add(Fault(drop=True), "logout", times=None)
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "DESCRIBE TRANSACTION|ABORT_SESSION", times=None)
     running = loopback.start(batch_size_rows=1, primary_key_required=False)
     for number, (fault, step) in enumerate(faults):
         server.faults.add(fault, "query", step)
@@ -51,8 +52,19 @@ def test_a_keyless_row_lands_once_whichever_reply_is_lost(loopback, server):
     assert loopback.rows("ID") == [(number,) for number in range(len(faults))]
 
 
+def test_a_lost_reply_to_a_commit_stops_a_role_that_may_not_record_its_commits(loopback, server):
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^CREATE TABLE .*_SDC_COMMITS", times=None)
+    running = loopback.start(batch_size_rows=1, primary_key_required=False)
+    running.commit([KEYLESS, tap.record({"id": 1})])
+    server.faults.add(LOST_REPLY, "query", "^COMMIT")
+    running.send([tap.record({"id": 2})])
+    assert "reply to a COMMIT was lost" in running.finish().error
+    assert loopback.rows("ID") == [(1,), (2,)]
+
+
 def test_a_merge_from_a_lost_session_cannot_land_after_a_later_one(loopback, server):
     server.faults.add(STALE, "query", "^MERGE")
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "ABORT_SESSION", times=None)
     server.faults.add(Fault(drop=True), "logout", times=None)
     running = loopback.start(batch_size_rows=1)
     running.commit([KEYED, tap.record({"id": 1, "n": 1})])

@@ -35,4 +35,4 @@ def test_a_new_table_version_closes_the_rows_that_it_lacks(local):
 def test_a_history_needs_a_key(local):
     error = local.fail([schema(keys=[])], load_method="history", primary_key_required=False).error
 
-    assert "load_method history needs" in error
+    assert "its load_method needs" in error

@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from target_snowflake.commit.staged_rows import StagedRows
 from target_snowflake.config import parse
 from target_snowflake.local import LocalWarehouse
 from target_snowflake.run import Run
 from target_snowflake.sources.chunks import Chunk, Origin
-from target_snowflake.warehouse.sql import upsert
 from tests.support import tap
 from tests.support.properties import examples, until_it_fails
 from tests.support.row_model import LINES, TAGS, Model, Rules, without_nulls
@@ -207,8 +207,8 @@ def test_tables_equal_the_model(method, count):
 
 
 def test_the_model_catches_a_fold_that_keeps_the_first_record(monkeypatch):
-    latest = upsert._only_latest
-    monkeypatch.setattr(upsert, "_only_latest", lambda events: latest(events).replace("DESC", "ASC"))
+    latest = StagedRows.only_latest.fget
+    monkeypatch.setattr(StagedRows, "only_latest", property(lambda rows: latest(rows).replace("DESC", "ASC")))
 
     with pytest.raises(AssertionError, match="ITEMS"):
         until_it_fails()(given(scenarios("upsert"))(check))()

@@ -32,7 +32,8 @@ def test_40_unchanged_tables_cost_one_login_a_loader_and_no_ddl(loopback, server
     assert len(server.logins) <= 4
     assert [sql for sql in starting(server, "CREATE", "ALTER", "DROP", "GRANT") if "TEMPORARY" not in sql] == []
     assert len(starting(server, "SHOW")) <= 3
-    assert server.usage().warehouse_statements == 2 * 40
+    # A look at its tags, a COPY and a MERGE.
+    assert server.usage().warehouse_statements == 3 * 40
     assert loopback.rows(table="T39") == [(1, "new")]
 
 

@@ -45,7 +45,7 @@ def test_on_snowflake_only_the_loads_that_ask_for_it_are_recorded(snowflake):
 
     arguments = {"table": "items", "config": snowflake.settings}
     target_snowflake.load([{"id": 1}], **arguments)
-    assert snowflake.tables() == {"ITEMS"}
+    assert snowflake.tables() == {"ITEMS", "_SDC_COMMITS"}
 
     report = target_snowflake.load([{"id": 2}], audit=True, **arguments)
     with pytest.raises(LookupError):

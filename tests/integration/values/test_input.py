@@ -53,7 +53,7 @@ def test_a_repeated_schema_costs_no_statement(loopback, server):
 
 
 def test_too_many_streams_are_refused_by_name(local, monkeypatch):
-    monkeypatch.setattr("target_snowflake.pipeline.streams.MAX_STREAMS", 2)
+    monkeypatch.setattr("target_snowflake.streams.MAX_STREAMS", 2)
 
     assert "line 3 goes past the limit of 2 streams" in local.fail([schema(stream=name) for name in "abc"]).error
 

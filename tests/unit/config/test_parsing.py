@@ -54,7 +54,7 @@ def test_a_value_is_read_however_it_is_written(key, written, attribute, expected
         ({"batch_size_rows": 1.5}, "batch_size_rows must be a whole number"),
         ({"batch_wait_limit_seconds": "nan"}, "batch_wait_limit_seconds must be a number of seconds"),
         ({"hard_delete": "maybe"}, "hard_delete must be true or false"),
-        ({"load_method": "merge"}, "load_method must be one of upsert, append, overwrite, history"),
+        ({"load_method": "merge"}, "load_method must be one of append, history, overwrite, upsert"),
         ({"dbname": "a.b"}, "dbname must be a single name"),
         ({"role": '"open'}, "role cannot be read"),
         ({"role": "r" * 256}, "role must be a name of 1 to 255 characters"),

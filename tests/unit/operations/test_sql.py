@@ -43,7 +43,11 @@ def test_audit_and_inspection():
     assert_sql_snapshot(
         SNAPSHOTS / "inspection.sql",
         [
-            audit.record_loads(SCHEMA, shared, [{"TABLE_NAME": "A", "RECORDS": 1}, {"TABLE_NAME": "'", "RECORDS": 0}]),
+            audit.record_loads(
+                TableName(SCHEMA, "_SDC_LOADS"),
+                shared,
+                [{"TABLE_NAME": "A", "RECORDS": 1}, {"TABLE_NAME": "'", "RECORDS": 0}],
+            ),
             audit.last_loads(SCHEMA),
             audit.recent_runs(SCHEMA, 5),
             audit.last_state(SCHEMA, None),

@@ -6,21 +6,27 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import pytest
-from target_snowflake.warehouse.sql.events import Events
 
 from target_snowflake import sql_types
+from target_snowflake.commit.commit_log import receipt
+from target_snowflake.commit.methods.append import Append
+from target_snowflake.commit.methods.history import History
+from target_snowflake.commit.methods.overwrite import Overwrite
+from target_snowflake.commit.methods.upsert import Upsert
+from target_snowflake.commit.staged_rows import StagedRows
 from target_snowflake.convert.batch_stats import BatchStats, KeyRange
 from target_snowflake.identifiers import TableName
-from target_snowflake.schema import changes, names
-from target_snowflake.schema.desired import Method
+from target_snowflake.schema import changes, comments, names
+from target_snowflake.schema.diff import diff
 from target_snowflake.schema.load_spec import LoadSpec, TableSpec
-from target_snowflake.schema.tables import UTC_COMMENT, Column, Table
-from target_snowflake.schema.types import in_iceberg
+from target_snowflake.schema.tables import Column, Table
+from target_snowflake.schema.types import in_format_of
 from target_snowflake.sql_types import INTEGER, TEXT, TIMESTAMP, parse_type
 from target_snowflake.transport.copy import StagedFiles, copy_into
 from target_snowflake.transport.csv import Csv
 from target_snowflake.transport.parquet import Parquet
-from target_snowflake.warehouse.sql import ddl, history, sessions, show, stages, tables, transactions, upsert
+from target_snowflake.warehouse.sql import conversion, ddl, masking, show, stages, transactions
+from target_snowflake.warehouse.sql.text import select_from_text
 from tests.support.snapshots import GRAMMAR_GAPS, assert_sql_snapshot, grammar_faults
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -38,21 +44,36 @@ ASCENDING = {KEY.name: KeyRange(1, 9, is_ascending=True)}
 REPEATING = {KEY.name: KeyRange(Decimal("-1e2"), Decimal("9.5"), is_ascending=False)}
 
 
-def spec_of(*columns, method=Method.UPSERT, has_child=False, others=(), **rules):
-    periods = (VALID_FROM,) if method is Method.HISTORY else ()
-    root = TableSpec(TABLE, (KEY, *columns, *periods), (KEY.name,), others)
+UPSERT, APPEND, HISTORY, OVERWRITE = (method(has_key=True) for method in (Upsert, Append, History, Overwrite))
+NOON = datetime(2024, 3, 1, 12)
+
+
+def spec_of(*columns, method=UPSERT, key=KEY, has_child=False, **options):
+    periods = (VALID_FROM,) if method is HISTORY else ()
+    root = TableSpec(TABLE, (key, *columns, *periods), (key.name,))
     child = TableSpec(CHILD, (*LINKS, Column(names.ITEM_VALUE, TEXT), *periods), tuple(link.name for link in LINKS))
-    return LoadSpec((root, child) if has_child else (root,), method, **rules)
+    return LoadSpec((root, child) if has_child else (root,), method.rules, **options)
 
 
-def events_of(spec, **stats):
-    return Events(spec, BatchStats(**stats), WORK)
+def load(spec, method=UPSERT, *, child_rows=1, others=(), masked="", **stats):
+    sources = {name: staging.sql for name, staging in WORK.items()}
+    rows = StagedRows(spec, BatchStats(**stats), sources, {TABLE: 1, CHILD: child_rows}, others, frozenset(masked))
+    return sql_of(method.statements(rows))
+
+
+def sql_of(statements):
+    return [each.sql for each in statements]
+
+
+def table_of(*columns, **more):
+    return Table(TABLE, {column.name: column for column in columns}, **more)
 
 
 def catalog():
     for scope in (TABLE.schema, TABLE, TableName("S", "A\\B")):
         yield show.tables(scope)
         yield from (listing("my db", scope) for listing in (show.columns, show.primary_keys, show.iceberg_tables))
+    yield from map(show.default_table_format, [TABLE.schema, None])
     yield from map(show.file_formats, [("CSV",), ("UTIL", "CSV"), ("DB", "my raw", "it's")])
 
 
@@ -63,9 +84,32 @@ def schemas_and_grants():
 
 
 def own_tables():
-    yield ddl.create_work_table(WORK[TABLE], spec_of(NOTE).file_columns(spec_of(NOTE).root))
-    yield ddl.create_side_table(TABLE._replace(table="_SDC_NEXT_1"), [KEY, NOTE])
-    yield ddl.drop_table(TABLE._replace(table="_SDC_NEXT_1"))
+    yield ddl.create_staging_table(WORK[TABLE], spec_of(NOTE).file_columns(spec_of(NOTE).root))
+    shadow = OVERWRITE.shadow_of(table_of(KEY, NOTE), "1")
+    yield ddl.make_change(shadow, changes.CreateTable(shadow))
+    yield ddl.drop_table(shadow.name)
+    yield from receipt(TABLE._replace(table=names.COMMITS_TABLE), "it's", 3)
+
+
+def conversions():
+    utc = Column("AT", TIMESTAMP, comments.UTC, nullable=False)
+    stored = table_of(*EVERY_TYPE, utc, NOTE._replace(collation="en-ci"), cluster_by=(utc.name,))
+    to_text = table_of(*(each._replace(type=TEXT) for each in (*EVERY_TYPE, utc)), NOTE._replace(type=INTEGER))
+    as_text = table_of(*(each._replace(type=TEXT) for each in (*EVERY_TYPE, utc)))
+    for before, after in ((stored, to_text), (as_text, table_of(*EVERY_TYPE, utc))):
+        (change,) = diff(before, after, NOON, frozenset({"A VARIANT"})).changes
+        statements = ddl.replace_columns(before, change)
+        yield from (*statements.copy_and_retire[:5], statements.count_miscopied, *statements.finish[-3:])
+    yield conversion.count_where(TABLE, [conversion.has_value(KEY.name)])
+
+
+def masks():
+    yield from (masking.describe(TABLE), masking.tags(TABLE), masking.count_rows(TABLE))
+    yield from (
+        sql(TABLE, EVERY_TYPE) for sql in (masking.insert_samples, masking.create_with_samples, masking.count_samples)
+    )
+    as_bytes = [each._replace(type=sql_types.BINARY) for each in EVERY_TYPE]
+    yield f"SELECT * FROM {select_from_text(WORK[TABLE], as_bytes, EVERY_TYPE, as_bytes=True)} AS s"
 
 
 def table_changes():
@@ -74,13 +118,11 @@ def table_changes():
     steps = [
         changes.CreateTable(table),
         changes.CreateTable(Table(TABLE, {NOTE.name: NOTE})),
-        changes.AddColumns((NOTE,)),
-        changes.AddColumns((PRICE, Column("AT", TIMESTAMP, UTC_COMMENT))),
-        changes.WidenColumn(PRICE),
+        changes.AddColumns((NOTE._replace(collation=""),)),
+        changes.AddColumns((PRICE, Column("AT", TIMESTAMP, comments.UTC))),
+        changes.ResizeColumns((PRICE, NOTE._replace(collation="en-ci"))),
         changes.RenameColumn(NOTE.name, f"{NOTE.name}_20240301_1200"),
-        changes.CopyColumn(PRICE, NOTE),
-        changes.CopyColumn(Column("AT", TIMESTAMP), NOTE),
-        changes.CopyColumn(PRICE, NOTE._replace(type=sql_types.VARIANT)),
+        changes.DropColumns((NOTE.name, PRICE.name)),
         changes.DropPrimaryKey(),
         changes.AddPrimaryKey(table.primary_key),
         changes.AllowNulls((KEY.name,)),
@@ -93,12 +135,14 @@ def table_changes():
 
 def iceberg_tables():
     for version in (2, 3):
-        columns = {each.name: each._replace(type=in_iceberg(each.type, version)) for each in (KEY, *EVERY_TYPE)}
-        table = Table(TABLE, columns, (KEY.name,), (KEY.name,) * (version == 3), version)
+        table = table_of(primary_key=(KEY.name,), cluster_by=(KEY.name,) * (version == 3), iceberg_version=version)
+        table = table.with_columns(
+            {each.name: each._replace(type=in_format_of(table, each.type)) for each in (KEY, *EVERY_TYPE)}
+        )
         yield ddl.make_change(table, changes.CreateTable(table))
     steps = [
         changes.AddColumns((NOTE, Column("RATIO", sql_types.FLOAT))),
-        changes.WidenColumn(PRICE),
+        changes.ResizeColumns((PRICE, NOTE._replace(collation="en-ci"))),
         changes.RenameColumn(NOTE.name, f"{NOTE.name}_20240301_1200"),
         changes.AllowNulls((NOTE.name,)),
         changes.DropClusteringKey(),
@@ -126,63 +170,62 @@ def copies():
     yield copy_into(TABLE, [KEY, NOTE], plain, other, inline=True)
     yield copy_into(TABLE, [*EVERY_TYPE, Column("LIST", parse_type("ARRAY"))], plain, Parquet(name), inline=False)
     yield copy_into(TABLE, [KEY], awkward, Parquet(name), inline=True)
+    for file_format in (classic, Parquet(name)):
+        yield copy_into(TABLE, [KEY], plain, file_format, inline=False, as_bytes=True)
 
 
 def upserts():
-    yield from upsert.upsert(events_of(spec_of(NOTE, PRICE), key_ranges=ASCENDING))
-    yield from upsert.upsert(events_of(spec_of(NOTE, PRICE), key_ranges=REPEATING))
-    yield from upsert.upsert(events_of(spec_of()))
+    yield from load(spec_of(NOTE, PRICE), key_ranges=ASCENDING)
+    yield from load(spec_of(NOTE, PRICE), key_ranges=REPEATING)
+    yield from load(spec_of(key=NOTE._replace(collation="en-ci")))
 
 
 def hard_deletes():
-    yield from upsert.upsert(events_of(spec_of(NOTE, FLAG, hard_delete=True), has_deletes=True))
-    yield from upsert.upsert(events_of(spec_of(FLAG, hard_delete=True, others=("OLD",)), has_deletes=True))
+    yield from load(spec_of(NOTE, FLAG, hard_delete=True), has_deletes=True)
+    yield from load(spec_of(FLAG, hard_delete=True), others=("OLD",), has_deletes=True)
     for flag in (FLAG, FLAG._replace(type=TIMESTAMP)):
-        yield from (sql for _, sql in tables.delete_flagged(spec_of(flag, has_child=flag is FLAG)))
+        yield from sql_of(UPSERT.delete_flagged(spec_of(flag, has_child=flag is FLAG)))
 
 
 def partial_records():
-    spec = spec_of(NOTE, PRICE, FLAG, is_partial=True)
-    return upsert.upsert(events_of(spec, has_deletes=True, absence=(0, 1, 2, 0)))
+    yield from load(spec_of(NOTE, PRICE, FLAG), has_deletes=True, absence=(0, 1, 2, 0))
+    extra = Column(names.EXTRA, sql_types.VARIANT)
+    yield from load(spec_of(extra, extra_column=extra.name), patches_extra=True, absence=(0, 1), key_ranges=ASCENDING)
 
 
-def many_patterns_of_absence():
-    spec = spec_of(*(Column(name, TEXT) for name in "ABCDEF"), is_partial=True)
-    return upsert.upsert(events_of(spec, absence=tuple(range(7)), key_ranges=ASCENDING))[1:]
+def masked_columns_that_records_leave_out():
+    spec = spec_of(*(Column(name, TEXT) for name in "ABCDEF"))
+    yield from load(spec, masked="A", absence=(0, 1, 2), key_ranges=ASCENDING)
+    yield from load(spec, masked="ABCDEF", absence=tuple(range(7)), key_ranges=ASCENDING)[1:]
 
 
 def child_tables():
-    whole = events_of(spec_of(has_child=True), key_ranges=ASCENDING)
-    yield from upsert.replace_children(whole, whole.spec.children[0], has_rows=True)
-    partial = events_of(spec_of(FLAG, has_child=True, is_partial=True), absence=(0, 0, 1))
-    yield from upsert.replace_children(partial, partial.spec.children[0], has_rows=False)
+    yield from load(spec_of(has_child=True), key_ranges=ASCENDING)[:-1]
+    yield from load(spec_of(FLAG, has_child=True), child_rows=0, absence=(0, 0, 1))[:-1]
 
 
 def histories():
-    yield history.record_versions(events_of(spec_of(NOTE, PRICE, method=Method.HISTORY), key_ranges=ASCENDING))
-    spec = spec_of(NOTE, VERSION, method=Method.HISTORY, has_child=True, is_partial=True)
-    partial = events_of(spec, absence=(0, 1, 0, 0, 2))
-    yield history.record_versions(partial)
-    yield history.record_child_versions(partial, spec.children[0])
+    yield from load(spec_of(NOTE, PRICE, method=HISTORY), HISTORY, key_ranges=ASCENDING)
+    yield from load(spec_of(NOTE, VERSION, method=HISTORY, has_child=True), HISTORY, absence=(0, 1, 0, 0, 2))
 
 
 def refreshes():
-    yield tables.insert_all(TABLE, WORK[TABLE], [KEY.name, NOTE.name])
-    yield tables.insert_all(TABLE, WORK[TABLE], [KEY.name, NOTE.name], overwrite=True)
-    yield tables.delete_all(TABLE)
-    for method in Method:
+    yield from load(spec_of(NOTE, method=APPEND), APPEND)
+    yield from sql_of(OVERWRITE.publish({TABLE: OVERWRITE.shadow_of(table_of(KEY, NOTE), "1")}, [TABLE, CHILD]))
+    for method in (UPSERT, APPEND, HISTORY):
         spec = spec_of(VERSION, method=method, has_child=True)
-        yield from (sql for _, sql in tables.retire_versions(spec, 17, datetime(2024, 3, 1, 12)))
+        yield from (*sql_of(method.retire_versions(spec, 17, NOON)), method.count_other_versions(spec, 17))
 
 
 def transaction_control():
-    yield from (transactions.BEGIN, transactions.CURRENT, transactions.COMMIT)
-    yield from (transactions.abort(17), transactions.describe(17), *sessions.end_session(17))
+    yield from (transactions.BEGIN, transactions.CURRENT, transactions.COMMIT, transactions.ROLLBACK)
+    yield from (transactions.abort(17), *transactions.end_session(17))
 
 
 FORMS = [
-    *(catalog, schemas_and_grants, own_tables, table_changes, iceberg_tables, staging, copies, upserts, hard_deletes),
-    *(partial_records, many_patterns_of_absence, child_tables, histories, refreshes, transaction_control),
+    *(catalog, schemas_and_grants, own_tables, table_changes, conversions, masks, iceberg_tables, staging, copies),
+    *(upserts, hard_deletes, partial_records, masked_columns_that_records_leave_out, child_tables, histories),
+    *(refreshes, transaction_control),
 ]
 
 

@@ -29,9 +29,9 @@ def test_a_stage_is_made_once_for_each_session_and_schema(file):
 def test_a_local_run_imports_neither_boto3_nor_the_driver():
     code = f"""
 import sys
-from target_snowflake import config, stages
+from target_snowflake import config, transport
 import target_snowflake.warehouse.driver
-stages.open_stage(config.parse({SETTINGS}), None, "run1")
+transport.open_stage(config.parse({SETTINGS}), None, "run1")
 assert not {{"boto3", "snowflake.connector"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

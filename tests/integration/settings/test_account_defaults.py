@@ -1,0 +1,166 @@
+"""Masks, collations, clustering, other roles and Iceberg defaults, as an administrator may have set them."""
+
+import json
+
+import pytest
+
+from tests.support import tap
+from tests.support.columns import stored_table
+from tests.support.tap import DELETED, INTEGER, OBJECT, TEXT, TIMESTAMP, record, records, schema
+
+CHANGES = schema({"a": TEXT, "b": TEXT, "_sdc_deleted_at": TEXT})
+WORDS = schema({"id": TEXT, "v": TEXT})
+
+
+def mask_of(kind, mask):
+    """It hides values from every role but AUDITOR."""
+    body = f"(v {kind}) RETURNS {kind} -> IFF(CURRENT_ROLE() = 'AUDITOR', v, {mask})"
+    return f"CREATE MASKING POLICY RAW.HIDE_{kind} AS {body}"
+
+
+def tag_schema(target, **masks):
+    policies = [
+        (mask_of(kind, mask), f"ALTER TAG RAW.PII SET MASKING POLICY RAW.HIDE_{kind}") for kind, mask in masks.items()
+    ]
+    statements = [sql for pair in policies for sql in pair]
+    target.query(
+        "CREATE SCHEMA IF NOT EXISTS RAW", "CREATE TAG RAW.PII", *statements, "ALTER SCHEMA RAW SET TAG RAW.PII = 'yes'"
+    )
+
+
+def mask_column(target, column):
+    target.query(
+        mask_of("STRING", "'***'"), f"ALTER TABLE RAW.ITEMS MODIFY COLUMN {column} SET MASKING POLICY RAW.HIDE_STRING"
+    )
+
+
+def unmasked(target, columns):
+    target.query("ALTER SCHEMA RAW UNSET TAG RAW.PII")
+    return target.rows(columns)
+
+
+@pytest.mark.parametrize("file_format", [None, "PARQUET"])
+def test_values_under_a_masking_tag_on_the_schema_are_stored_unmasked(loopback, file_format):
+    tag_schema(loopback, STRING="'***'")
+    settings = {"file_format": "RAW.COLUMNAR"} if file_format else {}
+    loopback.query("CREATE FILE FORMAT RAW.COLUMNAR TYPE = PARQUET")
+    declared = schema({"a": TEXT, "b": TEXT, "o": OBJECT, "at": TIMESTAMP, "_sdc_deleted_at": TEXT})
+    first = {"id": 1, "a": 'q"\\é', "b": "", "o": {"k": [1]}, "at": "2024-03-01T01:02:03Z"}
+    loopback.load([declared, *records(first, {"id": 2, "a": "x"})], **settings)
+    loopback.load([declared, *records({"id": 1, "b": "new"}, {"id": 2, "b": ""})], **settings)
+
+    one, two = unmasked(loopback, "id, a, b, o, at")
+    assert (*one[:3], json.loads(one[3]), str(one[4])) == (1, first["a"], "new", first["o"], "2024-03-01 01:02:03")
+    assert two == (2, "x", "", None, None)
+
+
+@pytest.mark.parametrize(
+    ("masks", "messages", "settings"),
+    [
+        ({"STRING": "'***'", "BINARY": "NULL"}, [CHANGES, record({"id": 1, "a": "x"})], {}),
+        ({"STRING": "'***'"}, [WORDS, record({"id": "a"})], {}),
+        ({"STRING": "'***'"}, [CHANGES, record({"id": 1, "a": "x"})], {"load_method": "history"}),
+        ({"STRING": "'***'"}, [CHANGES, record({"id": 1})], {"load_method": "overwrite", "trust_end_of_input": True}),
+    ],
+    ids=["no type survives", "a masked key", "a history", "an overwrite"],
+)
+def test_a_load_that_would_read_masks_stops_and_each_way_out_works(local, masks, messages, settings):
+    tag_schema(local, **masks)
+    outcome = local.fail([*messages, tap.state(1)], schema="RAW", **settings)
+    assert ("a masking policy hides its values" in outcome.error, outcome.states) == (True, [])
+
+    local.load(messages, schema="PLAIN", **settings)
+    local.load(messages, schema="RAW", load_method="append")
+    assert len(local.rows("1", schema="PLAIN")) == len(local.rows("1", schema="RAW")) == 1
+
+
+def test_a_masked_column_is_neither_written_back_nor_compared(loopback, server):
+    loopback.load([CHANGES, *records({"id": 1, "a": "secret", "b": "b"}, {"id": 2, "a": "other", "b": "b"})])
+    mask_column(loopback, "A")
+    changes = [CHANGES, *records({"id": 1, "b": "new"}, {"id": 2, "a": "changed"})]
+
+    loopback.load(changes)
+    assert "column 'A'" in loopback.fail(changes, load_method="history").error
+    loopback.load(changes, load_method="history", role="AUDITOR")
+
+    loopback.query("ALTER TABLE RAW.ITEMS MODIFY COLUMN A UNSET MASKING POLICY")
+    assert loopback.rows("id, a, b") == [(1, "secret", "new"), (2, "changed", "b")]
+
+
+def test_a_masked_flag_does_not_make_hard_delete_clear_the_table(loopback):
+    loopback.load([CHANGES, *records({"id": 1}, {"id": 2} | DELETED)])
+    mask_column(loopback, "_SDC_DELETED_AT")
+
+    assert "their flag is masked" in loopback.load([CHANGES, record({"id": 3})], hard_delete=True).log
+    assert loopback.rows("id") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("columns", [None, "id VARCHAR(5) COLLATE 'en-ci', v VARCHAR(5) COLLATE 'en-ci-ai'"])
+def test_no_collation_merges_keys_or_hides_a_change(loopback, columns):
+    loopback.query("CREATE SCHEMA RAW", "ALTER SCHEMA RAW SET DEFAULT_DDL_COLLATION = 'en-ci'")
+    for table in ("ITEMS", "VERSIONS") if columns else ():
+        loopback.query(f"CREATE TABLE RAW.{table} ({columns})")
+    tagged = WORDS["schema"]["properties"] | {"tags": tap.nullable("array", items=TEXT)}
+    streams = {"versions": {"load_method": "history"}}
+    for rows in ([("a", "x")], [("A", "y"), ("a", "X"), ("b", "1"), ("B", "2")]):
+        sent = [{"id": key, "v": value, "tags": [value]} for key, value in rows]
+        messages = [
+            line
+            for name in ("items", "versions")
+            for line in (schema(tagged, stream=name), *records(*sent, stream=name))
+        ]
+        loopback.load(messages, streams=streams, child_tables=True)
+
+    current = [("A", "y"), ("B", "2"), ("a", "X"), ("b", "1")]
+    assert loopback.rows("id, v") == loopback.rows("_sdc_source_key_id, value", "ITEMS__TAGS") == current
+    assert (
+        loopback.rows("id, v", "VERSIONS")
+        == loopback.rows("_sdc_source_key_id, value", "VERSIONS__TAGS")
+        == sorted([*current, ("a", "x")])
+    )
+
+
+def test_a_collated_column_can_be_converted(local):
+    local.query(
+        "CREATE TABLE PUBLIC.ITEMS (id NUMBER, v VARCHAR COLLATE 'en-ci')", "INSERT INTO PUBLIC.ITEMS VALUES (1, '5')"
+    )
+    local.load([schema({"v": TEXT})], column_types={"v": "NUMBER"})
+
+    assert local.rows("id, v") == [(1, 5)]
+
+
+def test_rows_are_appended_to_a_table_that_is_clustered_by_an_expression(loopback):
+    loopback.query("CREATE SCHEMA RAW", "CREATE TABLE RAW.ITEMS (id NUMBER, v VARCHAR) CLUSTER BY (UPPER(v))")
+    loopback.load([schema({"v": TEXT}), record({"id": 1, "v": "a"})], load_method="append")
+
+    assert loopback.rows() == [(1, "a")]
+    assert stored_table(loopback).is_clustered_by_expression
+
+
+def test_a_second_role_gets_tables_of_its_own_and_loads_without_granting(loopback):
+    loopback.query("CREATE ROLE FIRST", "CREATE ROLE SECOND", "CREATE SCHEMA RAW WITH MANAGED ACCESS")
+    for role in ("FIRST", "SECOND"):
+        messages = [schema({"at": TIMESTAMP}, stream=role), record({"id": 1, "at": "0000-00-00"}, stream=role)]
+        settings = {"audit": True, "load_method": "append", "default_target_schema_select_permissions": ["READER"]}
+        log = loopback.load(messages, role=role, **settings).log
+
+    assert 'have the schema\'s owner run: GRANT SELECT ON TABLE "RAW"."SECOND"' in log
+    assert loopback.rows("table_name", "_SDC_REJECTED") == loopback.rows("table_name", "_SDC_LOADS") == [("FIRST",)]
+    assert loopback.rows("table_name", "_SDC_REJECTED_OF_SECOND") == [("SECOND",)]
+
+
+def test_a_database_that_defaults_to_iceberg_gets_iceberg_types(loopback):
+    loopback.query("ALTER DATABASE LOCAL SET CATALOG = 'SNOWFLAKE' DEFAULT_METADATA_WRITE_FORMAT = 'ICEBERG'")
+    declared = schema({"f": tap.NUMBER, "at": TIMESTAMP, "n": INTEGER})
+    messages = [declared, record({"id": 1, "f": 0.1, "at": "0000-00-00"})]
+
+    assert "makes every new table an Iceberg table" in loopback.fail(messages, target_table_format="native").error
+    loopback.load(messages, load_method="overwrite", trust_end_of_input=True, audit=True)
+    assert (loopback.rows("id, f, at"), stored_table(loopback).iceberg_version) == ([(1, 0.1, None)], 3)
+    assert loopback.rows("column_name", "_SDC_REJECTED") == [("AT",)]
+
+
+def test_statements_without_a_table_are_tagged_with_empty_names(loopback, server):
+    loopback.load([schema()], query_tag="{{database}}/{{schema}}/{{table}}")
+
+    assert {each.tag for each in server.statements} == {"LOCAL//", "LOCAL/RAW/ITEMS"}
