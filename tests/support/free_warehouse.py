@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from collections import ChainMap
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,6 +14,9 @@ _ROWS_IN_NAME = re.compile(r"-(\d+)\.(?:csv|parquet)[.\w]*$")
 _QUOTED = r'"(?:[^"]|"")+"'
 _TABLE_NAME = re.compile(rf"{_QUOTED}\.{_QUOTED}")
 _COMPUTING_VERBS = {"COPY", "MERGE", "INSERT", "UPDATE", "DELETE"}
+_OWN_TABLES = ('."_SDC_STATE"', '."_SDC_LOADS"')
+_EMPTIES_TABLE = re.compile(r"TRUNCATE|DROP TABLE|CREATE [A-Z ]*TABLE (?!IF NOT EXISTS)")
+_CREATES_TEMPORARY = re.compile(r"CREATE [A-Z ]*TEMPORARY TABLE")
 
 
 def verb_of(sql):
@@ -25,45 +29,65 @@ def needs_warehouse(sql):
 
 
 class FreeSession:
-    """Answers DML from the row counts in file names, as if every row were new. The rest really runs."""
+    """Answers DML from the row counts in file names, as if every row were new. The rest really runs.
 
-    def __init__(self, session):
+    So does DML on the target's own small tables, whose rows it reads back. A ROLLBACK does not undo a count.
+    """
+
+    def __init__(self, session, rows_by_table):
+        """All sessions of an account share `rows_by_table`."""
         self._session = session
-        self._rows_by_table = {}
+        self._temporary, self._permanent = {}, rows_by_table
+        self._rows_by_table = ChainMap(self._temporary, self._permanent)
 
     def run(self, sql):
-        verb = verb_of(sql)
-        if verb not in _COMPUTING_VERBS:
-            if verb in ("CREATE", "DROP", "TRUNCATE"):
-                self._rows_by_table.pop(_first_table(sql), None)
-            return self._session.run(sql)
+        verb, table = verb_of(sql), _first_table(sql)
+        if verb not in _COMPUTING_VERBS or table.endswith(_OWN_TABLES):
+            result = self._session.run(sql)
+            if _CREATES_TEMPORARY.match(sql):
+                self._temporary.setdefault(table, 0)
+            if _EMPTIES_TABLE.match(sql):
+                self._forget(table)
+            return result
         if verb == "COPY":
             return self._copy(sql)
         if verb == "DELETE":
-            emptied = 0 if "WHERE" in sql else self._rows_by_table.pop(_first_table(sql), 0)
-            return counts({"number of rows deleted": emptied})
+            return counts({"number of rows deleted": 0 if "WHERE" in sql else self._forget(table)})
         if verb == "UPDATE":
-            return counts({"number of rows updated": 0, "number of multi-joined rows updated": 0})
-        sources = _TABLE_NAME.findall(sql)[1:]
-        inserted = next((self._rows_by_table[name] for name in sources if name in self._rows_by_table), 0)
-        if verb == "INSERT":
-            return counts({"number of rows inserted": inserted})
+            updated = 0 if "WHERE" in sql else self._rows_by_table.get(table, 0)
+            return counts({"number of rows updated": updated, "number of multi-joined rows updated": 0})
+        return self._insert_or_merge(sql)
+
+    def _insert_or_merge(self, sql):
+        table, *read = _TABLE_NAME.findall(sql)
+        # A statement may also read its own table, or a parent's, but the new rows are those of the staging table.
+        sources = [name for name in read if name in self._temporary] or [name for name in read if name != table]
+        rows = next((self._rows_by_table[name] for name in sources if name in self._rows_by_table), 0)
         effects = {"inserted": "NOT MATCHED", "updated": "THEN UPDATE", "deleted": "THEN DELETE"}
-        used = [effect for effect, clause in effects.items() if clause in sql]
-        return counts({f"number of rows {effect}": inserted * (effect == used[0]) for effect in used})
+        used = ["inserted"] if verb_of(sql) == "INSERT" else [name for name, clause in effects.items() if clause in sql]
+        self._add(table, rows if "inserted" in used else 0)
+        return counts({f"number of rows {effect}": rows * (effect == used[0]) for effect in used})
 
     def _copy(self, sql):
         listed = re.search(r"\bFILES\s*=", sql)
         names = Reader(sql[listed.start() :]).options()["FILES"] if listed else []
         rows = {name: int(_ROWS_IN_NAME.search(name)[1]) for name in names}
-        table = _first_table(sql)
-        self._rows_by_table[table] = self._rows_by_table.get(table, 0) + sum(rows.values())
+        self._add(_first_table(sql), sum(rows.values()))
         columns = "file status rows_parsed rows_loaded error_limit errors_seen first_error"
         return listing(columns, ((name, "LOADED", count, count, 1, 0, None) for name, count in rows.items()))
 
+    def _add(self, table, rows):
+        holder = self._temporary if table in self._temporary else self._permanent
+        holder[table] = holder.get(table, 0) + rows
+
+    def _forget(self, table):
+        rows = self._rows_by_table.get(table, 0)
+        self._add(table, -rows)
+        return rows
+
 
 def _first_table(sql):
-    return match[0] if (match := _TABLE_NAME.search(sql)) else None
+    return match[0] if (match := _TABLE_NAME.search(sql)) else ""
 
 
 @dataclass(frozen=True)

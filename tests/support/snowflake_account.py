@@ -52,9 +52,9 @@ class Usage(NamedTuple):
 
 
 class _Session:
-    def __init__(self, local, free, tag):
+    def __init__(self, local, run, tag):
         self.local = local
-        self.run = FreeSession(local).run if free else local.run
+        self.run = run
         self.tag = tag
         self.token = None
         self.replies = {}
@@ -71,6 +71,7 @@ class Account:
         self._free, self._costs, self._stopping = free, costs, stopping
         self._session_ids = itertools.count(1)
         self._upload_targets = {}
+        self._rows_by_table = {}
         self._busy = BusyClock()
         self._lock = threading.Lock()
 
@@ -88,9 +89,9 @@ class Account:
         login = Login((data.get("LOGIN_NAME") or "TESTER").upper(), role or "PUBLIC", warehouse, schema or "PUBLIC")
         number = next(self._session_ids)
         settings = data.get("SESSION_PARAMETERS") or {}
-        self.sessions[number] = _Session(
-            self._warehouse.connect(login, settings), self._free, settings.get("QUERY_TAG")
-        )
+        local = self._warehouse.connect(login, settings)
+        run = FreeSession(local, self._rows_by_table).run if self._free else local.run
+        self.sessions[number] = _Session(local, run, settings.get("QUERY_TAG"))
         return replies.logged_in(number, self._new_token(number), self._database, login)
 
     def renew(self, number):
