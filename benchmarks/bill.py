@@ -1,51 +1,155 @@
-"""Modelled warehouse time. The servers really wait as long as the model says, so this takes some minutes."""
+"""The modelled bill for a paced tap: the old target's, and this one's in a pipe and under `run`."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import peers
-from benchmarks.rig import print_table, run
+from benchmarks.billing import bill_for
+from benchmarks.model_clock import ModelClock
+from benchmarks.paced_tap import PacedTap, schedule
+from benchmarks.rig import LOGIN, print_table, run
+from benchmarks.simulation import simulate
+from target_snowflake.config import StreamSettings
 from target_snowflake.limits import cores
-from tests.support.free_warehouse import CostModel, needs_warehouse
+from tests.support.free_warehouse import CostModel, needs_warehouse, verb_of
 from tests.support.snowflake_server import SnowflakeServer
 
 # A MERGE of 250,000 rows takes 6.5 s.
 COSTS = CostModel(per_login=1, per_statement=1, per_row_merged=5.5 / 250_000)
-BATCH_SIZES = (100_000, 20_000)
+LAUNCHER = [sys.executable, "-P", Path(__file__).with_name("scaled_target.py")]
+PIPELINEWISE = {
+    "batch_size_rows": 20_000,
+    "hard_delete": True,
+    "tap_id": "bench",
+    "query_tag": json.dumps({"ppw_component": "tap-bench", "tap_id": "bench", "table": "{{table}}"}),
+}
+# What every tap really sends in a modelled second. With fewer, a target that wrongly loaded at PipelineWise's 20,000
+# rows, which cannot be scaled for it, would not reach them between checkpoints, and the fault would not show.
+_REAL_RATE = 40
+_MEGABYTES = 80
+# The Singer SDK's default.
+_ROWS_PER_STATE = 10_000
+
+
+class Case(NamedTuple):
+    shape: str
+    rate: int
+    minutes: int = 60
+    is_pipelinewise: bool = False
+
+    @property
+    def scale(self):
+        """The rows that each real one stands for."""
+        return self.rate // _REAL_RATE
+
+    @property
+    def costs(self):
+        return replace(COSTS, per_row_merged=COSTS.per_row_merged * self.scale)
+
+    def settings(self, source):
+        return source.settings | (PIPELINEWISE if self.is_pipelinewise else {})
+
+    def lines(self, source):
+        return schedule(source.path, self.minutes * 60 * _REAL_RATE, _REAL_RATE, _ROWS_PER_STATE // self.scale)
+
+
+CASES = [
+    Case("narrow", 2_000),
+    Case("narrow", 2_000, is_pipelinewise=True),
+    Case("cdc", 2_000),
+    Case("narrow", 200),
+    Case("narrow", 20_000),
+    Case("narrow", 2_000, minutes=2),
+]
 
 
 def bill(rig):
-    cases = [
-        (name, source.path, source.settings | {"batch_size_rows": batch_size})
-        for name, source in rig.inputs(["narrow", "cdc"]).items()
-        for batch_size in BATCH_SIZES
-    ]
+    sources = rig.inputs(sorted({case.shape for case in CASES}), _MEGABYTES)
+    # Installed here, or several processes would do it at once.
     peers.command("pipelinewise", {})
-    # The old target keeps to one core, so each core can run one.
-    with ThreadPoolExecutor(cores()) as pool:
-        olds = list(pool.map(lambda case: _old_target(rig, *case), cases))
+    measures = [_old_target, partial(_ours, is_piped=True), partial(_ours, is_piped=False)]
+    # Processes, since a simulation waits for every thread of its own process to be idle.
+    with ProcessPoolExecutor(cores()) as pool:
+        bills = [[pool.submit(measure, rig, case, sources[case.shape]) for measure in measures] for case in CASES]
+        headings = [
+            "Shape",
+            "Rows a second",
+            "Minutes",
+            "Settings",
+            "Old target",
+            "In a pipe",
+            "Ratio",
+            "`run`",
+            "Ratio",
+        ]
+        rows = (_row(case, *(each.result() for each in row)) for case, row in zip(CASES, bills, strict=True))
+        print_table("Modelled: billed seconds (wakings), and the ratio to the old target", headings, rows)
 
-    def rows():
-        for (name, path, settings), old in zip(cases, olds, strict=True):
-            ours = _ours(rig, path, settings)
-            cells = [f"{mine:,.0f} / {theirs:,.0f}" for mine, theirs in zip(ours, old, strict=True)]
-            yield name, f"{settings['batch_size_rows']:,}", *cells, f"{ours[-1] / old[-1]:.2f}"
 
-    headings = ["Shape", "Batch size", "Logins", "Statements", "Wall, s", "Awake, s", "Awake, ratio"]
-    print_table("Modelled: this target / the old target", headings, rows())
+def _row(case, old, *ours):
+    def cell(bill):
+        return f"{bill.seconds:,.0f} ({bill.wakings})"
 
-
-def _ours(rig, path, settings):
-    with SnowflakeServer(free=True, costs=COSTS) as server:
-        wall, usage = run(rig.target(server, settings), path), server.usage()
-    return usage.logins, usage.statements, wall, usage.awake_seconds
+    settings = "PipelineWise's" if case.is_pipelinewise else "default"
+    cells = (text for each in ours for text in (cell(each), f"{each.seconds / old.seconds:.3f}"))
+    return case.shape, f"{case.rate:,}", case.minutes, settings, cell(old), *cells
 
 
-def _old_target(rig, name, path, settings):
-    usage_path = rig.folder / f"usage-{name}-{settings['batch_size_rows']}.json"
-    wall = run(peers.command("pipelinewise", settings | {"costs": asdict(COSTS), "usage_path": str(usage_path)}), path)
-    usage = json.loads(usage_path.read_text())
-    computing = [(started, ended) for verb, started, ended in usage["statements"] if needs_warehouse(verb)]
-    awake = max(ended for _, ended in computing) - min(started for started, _ in computing)
-    return usage["logins"], len(usage["statements"]), wall, awake
+def _ours(rig, case, source, *, is_piped):
+    """The dearer of a first run, into new tables, and a second, into tables that hold rows."""
+    with tempfile.TemporaryDirectory(dir=rig.folder) as folder:
+        clock = ModelClock(Path(folder, "clock"))
+        with SnowflakeServer(free=True, costs=replace(case.costs, wait=clock.wait)) as server:
+            config = rig.config(LOGIN | server.address | case.settings(source) | {"tap_id": "bench"})
+
+            def load(name):
+                tap = PacedTap(case.lines(source), Path(folder, name))
+                arguments = ["--config", config] if is_piped else ["run", "--config", config, "--", *tap.command]
+                clock.statements.clear()
+                simulate([*LAUNCHER, clock.path, str(case.scale), *arguments], clock, tap, is_piped=is_piped)
+                _require_timely_loads(clock.statements)
+                return bill_for((started, ended) for sql, started, ended in clock.statements if _is_billed(sql))
+
+            first = load("first")
+            _store_a_row_in_each_table(server)
+            return max(first, load("second"))
+
+
+def _is_billed(sql):
+    """Snowflake may well need no warehouse to begin or commit. In doubt, this target pays."""
+    return needs_warehouse(sql) or verb_of(sql) in ("BEGIN", "COMMIT")
+
+
+def _require_timely_loads(statements):
+    """A target that kept time by some other clock would load only at the end, and look cheaper than it is."""
+    loads = [each.started for each in statements if verb_of(each.sql) == "COPY"]
+    longest = max(later - earlier for earlier, later in pairwise([statements[0].started, *loads]))
+    if longest > 1.5 * StreamSettings().batch_wait_limit_seconds:
+        sys.exit(f"The target loaded nothing for {longest:,.0f} modelled seconds, so it is not on the model's clock.")
+
+
+def _store_a_row_in_each_table(server):
+    """The free warehouse only counts rows, so SHOW and SELECT would still find its tables empty."""
+    schema = LOGIN["default_target_schema"]
+    for table in server.execute(f"SHOW TABLES IN SCHEMA {schema}"):
+        if not table["name"].startswith("_SDC_"):
+            server.execute(f'INSERT INTO {schema}."{table["name"]}" (ID) VALUES (-1)')
+
+
+def _old_target(rig, case, source):
+    with tempfile.TemporaryDirectory(dir=rig.folder) as folder:
+        lines, statements = Path(folder, "lines"), Path(folder, "statements")
+        with lines.open("w") as output:
+            output.writelines(f"{due} {line}" for due, line in case.lines(source))
+        model = {"scale": case.scale, "costs": vars(case.costs), "statements_path": str(statements)}
+        run(peers.command("pipelinewise", case.settings(source) | {"model": model}), lines)
+        # By the verb alone, which spares it the SELECTs that read the result of a SHOW.
+        timed = json.loads(statements.read_text())
+        return bill_for((started, ended) for verb, started, ended in timed if needs_warehouse(verb))

@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections import ChainMap
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -24,8 +25,10 @@ def verb_of(sql):
 
 
 def needs_warehouse(sql):
-    """DDL, SHOW, PUT, transaction control and a SELECT without a table run in Snowflake's services layer."""
-    return verb_of(sql) in _COMPUTING_VERBS or (verb_of(sql) in ("SELECT", "WITH") and "FROM" in sql.upper().split())
+    """SHOW, PUT, transaction control, and DDL or a SELECT that reads no table run in Snowflake's services layer."""
+    verb, words = verb_of(sql), re.findall(r'"[^"]*"|\w+', sql.upper())
+    is_query = verb in ("SELECT", "WITH") or (verb == "CREATE" and "SELECT" in words)
+    return verb in _COMPUTING_VERBS or (is_query and "FROM" in words)
 
 
 class FreeSession:
@@ -97,6 +100,8 @@ class CostModel:
     per_login: float = 0
     per_statement: float = 0
     per_row_merged: float = 0
+    wait: Callable[[str, float], None] | None = None
+    """Takes the place of that waiting, given the statement (or LOGIN) and its seconds."""
 
     def of(self, sql, result):
         merged = sum(result.rows[0]) if verb_of(sql) == "MERGE" else 0

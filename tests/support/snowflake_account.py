@@ -84,7 +84,7 @@ class Account:
 
     def log_in(self, data, parameters):
         self.logins.append(LoginRequest(data, parameters))
-        self._stopping.wait(self._costs.per_login)
+        self._spend("LOGIN", self._costs.per_login)
         role, warehouse, schema = (_name(parameters.get(key)) for key in ("roleName", "warehouse", "schemaName"))
         login = Login((data.get("LOGIN_NAME") or "TESTER").upper(), role or "PUBLIC", warehouse, schema or "PUBLIC")
         number = next(self._session_ids)
@@ -147,8 +147,14 @@ class Account:
         with self._busy.running() if needs_warehouse(sql) else nullcontext():
             started = time.monotonic()
             result = session.run(sql)
-            self._stopping.wait(max(0, self._costs.of(sql, result) - (time.monotonic() - started)))
+            self._spend(sql, self._costs.of(sql, result), really_spent=time.monotonic() - started)
         return replies.rows(verb_of(sql), result)
+
+    def _spend(self, sql, seconds, really_spent=0):
+        if self._costs.wait:
+            self._costs.wait(sql, seconds)
+        else:
+            self._stopping.wait(max(0, seconds - really_spent))
 
     def _end_another(self, function, number):
         """Cancelling is left to the session's end, so no test can pass by its help."""
@@ -162,7 +168,7 @@ class Account:
         reader = Reader(sql)
         reader.expect("PUT")
         upload = read_upload(session.local.context, reader)
-        self._stopping.wait(self._costs.per_statement)
+        self._spend(sql, self._costs.per_statement)
         ticket = uuid.uuid4().hex
         self._upload_targets[ticket] = upload, upload.paths()
         return replies.upload_instructions(upload, f"{self._url}/upload/{ticket}")
