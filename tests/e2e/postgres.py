@@ -31,6 +31,9 @@ def running_postgres():
     user = "postgres" if os.geteuid() == 0 else None
     port = _free_port()
     options = f"-p {port} -h 127.0.0.1 -k '' -c wal_level=logical -c timezone=Europe/Berlin"
+    # Releases that have this setting use no plugin that it leaves out, and the others would refuse to start with it.
+    if "output_plugin_libraries" in subprocess.check_output([programs / "postgres", "--describe-config"], text=True):
+        options += " -c output_plugin_libraries=wal2json"
     with tempfile.TemporaryDirectory() as data:
 
         def run(program, *arguments):
