@@ -14,6 +14,7 @@ from target_snowflake.transport.file_format import FileFormat
 from target_snowflake.transport.named_format import choose_format
 from target_snowflake.warehouse import driver
 from target_snowflake.warehouse.catalog import Query, find_file_format
+from target_snowflake.warehouse.login import OPT_OUT_ERROR_LOGGING
 from target_snowflake.warehouse.session import DOES_NOT_EXIST, Session
 
 Connect = Callable[[], Session]
@@ -50,7 +51,7 @@ def open_warehouse(config: Config, *, read_only: bool = False) -> Iterator[Conne
             f"The local warehouse needs {error.name}. Install this package with its `local` extra."
         ) from None
     with closing(LocalWarehouse(config.local_path, read_only=read_only, temp_dir=config.temp_dir)) as warehouse:
-        yield warehouse.connect
+        yield partial(warehouse.connect, parameters={OPT_OUT_ERROR_LOGGING: True})
 
 
 def file_format_for(config: Config, query: Query) -> FileFormat:
