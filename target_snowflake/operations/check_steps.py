@@ -63,11 +63,18 @@ class CheckSteps:
     def privileges(self) -> str:
         config, catalog = self._config, Catalog(self._session.execute)
         missing = [schema for schema in config.schemas if config.dev_mode or not catalog.has_schema(schema)]
-        stand_in = self._undo.enter_context(scratch_schema(self._session, missing[0])) if missing else ""
-        self._schemas = {schema: stand_in if schema in missing else schema for schema in config.schemas}
-        for schema, tried in self._schemas.items():
-            try_making_tables(config, self._session, tried, in_place_of=schema)
+        scratch = self._undo.enter_context(scratch_schema(self._session, missing[0])) if missing else ""
+        self._schemas = {schema: scratch if schema in missing else schema for schema in config.schemas}
+        may_grant = {
+            schema: try_making_tables(config, self._session, tried, in_place_of=schema)
+            for schema, tried in self._schemas.items()
+        }
         listed = ", ".join(f"{schema} (a new schema)" if schema in missing else schema for schema in config.schemas)
+        if refused := [schema for schema in may_grant if not may_grant[schema]]:
+            raise NoteworthyError(
+                f"The role can create tables in {listed}, but may not grant in {', '.join(refused)}. "
+                "A load goes on, and logs each GRANT for the schema's owner to run."
+            )
         return f"can create tables in {listed}"
 
     def masking(self) -> str:

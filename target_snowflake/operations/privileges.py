@@ -11,7 +11,7 @@ from target_snowflake.operations.needs import iceberg_versions, readers_of
 from target_snowflake.operations.round_trip import scratch_name
 from target_snowflake.schema.changes import CreateTable
 from target_snowflake.schema.tables import Column, Table
-from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.session import NOT_ALLOWED, Session
 from target_snowflake.warehouse.sql import administration, ddl
 
 
@@ -27,8 +27,12 @@ def scratch_schema(session: Session, in_place_of: str) -> Iterator[str]:
             session.execute(administration.drop_schema(schema))
 
 
-def try_making_tables(config: Config, session: Session, schema: str, *, in_place_of: str) -> None:
-    """A temporary table would need no privilege, so this makes a real one, empty, and drops it."""
+def try_making_tables(config: Config, session: Session, schema: str, *, in_place_of: str) -> bool:
+    """Create a table, grant it and drop it. Returns False if the role may not grant, which does not stop a load.
+
+    The table is permanent, because a temporary one would need no privilege.
+    """
+    may_grant = True
     for version in iceberg_versions(config):
         name = TableName(schema, scratch_name())
         table = Table(name, {"ID": Column("ID", sql_types.INTEGER)}, iceberg_version=version)
@@ -38,7 +42,18 @@ def try_making_tables(config: Config, session: Session, schema: str, *, in_place
             undo.callback(_drop, session, name)
             for reader in readers_of(config, in_place_of):
                 with _blaming(f"The role cannot let {reader}, named in the select permissions, read a new table"):
-                    session.execute(ddl.grant_select(name, reader))
+                    may_grant &= _try_granting(session, name, reader)
+    return may_grant
+
+
+def _try_granting(session: Session, table: TableName, role: str) -> bool:
+    """Snowflake may refuse with an error, or in the status of a statement that succeeds."""
+    try:
+        return "not executed" not in session.execute(ddl.grant_select(table, role))[0].get("status", "")
+    except WarehouseError as error:
+        if error.code not in NOT_ALLOWED:
+            raise
+        return False
 
 
 def _drop(session: Session, name: TableName) -> None:

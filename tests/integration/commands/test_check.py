@@ -143,6 +143,15 @@ def test_a_refusal_by_snowflake(check, server, statement, code, settings, subjec
     assert outcome.exit_code == 4
 
 
+def test_a_role_that_may_not_grant_is_noted_since_a_load_goes_on(check, server):
+    for statement in ("CREATE ROLE LOADER", "CREATE SCHEMA MANAGED WITH MANAGED ACCESS"):
+        server.execute(statement)
+    outcome = check(role="LOADER", default_target_schema="MANAGED", default_target_schema_select_permissions=["bi"])
+    found = findings(outcome)
+    assert (outcome.exit_code, found["privileges"][0], found["values"][0]) == (0, "note", "ok"), outcome.stdout
+    assert "may not grant in MANAGED" in found["privileges"][1]
+
+
 def test_a_bucket_that_refuses_uploads(check, s3):
     s3.faults.add(Fault(status=403), "PUT")
     assert "s3:PutObject" in failures(check())["bucket"]
