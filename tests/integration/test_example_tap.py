@@ -7,9 +7,14 @@ from tests.support.tap import exact_json
 
 ROOT = Path(__file__).parents[2]
 TAP = [ROOT / ".venvs/tap/bin/python", ROOT / "examples/tap/tap_bookshop.py"]
+PRINT_METRICS = """
+import sys, singer.metrics
+for point in filter(None, map(singer.metrics.parse, sys.stdin)):
+    print(point.metric_type, point.metric)
+"""
 
 
-def test_a_tap_on_singer_python_loads(snowflake):
+def test_a_tap_on_singer_python_loads_and_that_library_reads_the_metrics(snowflake):
     assert TAP[0].exists(), "run: make .venvs/tap/installed"
     outcome = snowflake.load(subprocess.run(TAP, capture_output=True, check=True).stdout)
 
@@ -21,3 +26,5 @@ def test_a_tap_on_singer_python_loads(snowflake):
         (2, "Les Misérables", Decimal("18.10"), datetime(2024, 5, 1, 9, 30), ["novel", "french"]),
         (3, "吾輩は猫である", None, datetime(2024, 5, 1, 10), []),
     ]
+    metrics = subprocess.check_output([TAP[0], "-c", PRINT_METRICS], input=outcome.log, encoding="utf-8")
+    assert metrics.splitlines() == ["counter record_count", "timer job_duration"]

@@ -1,8 +1,10 @@
 """BATCH messages, which name files of records."""
 
+import errno
 import gzip
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -123,6 +125,22 @@ def test_files_stay_when_asked_and_after_a_trial(local, tmp_path, arguments, set
     local.load([SCHEMA, batch(file)], *arguments, **settings)
 
     assert file.exists()
+
+
+def test_a_file_that_cannot_be_deleted_is_a_warning_and_withholds_no_state(local, tmp_path, monkeypatch):
+    file, unlink = write(tmp_path / "rows.jsonl", [{"id": 1}]), Path.unlink
+
+    # A folder's mode would not stop root, who runs the tests in a container.
+    def refuse_that_file(path, **options):
+        if path == file:
+            raise OSError(errno.EROFS, "Read-only file system")
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", refuse_that_file)
+    outcome = local.load([SCHEMA, batch(file), state({"n": 1})])
+
+    assert (outcome.states, local.rows("id")) == ([{"n": 1}], [(1,)])
+    assert outcome.log.count("cannot be deleted: Read-only file system") == 1
 
 
 @pytest.mark.parametrize(

@@ -81,3 +81,18 @@ def test_files_are_written_in_temp_dir_and_gzipped_unless_told_not_to(loopback, 
     assert list(folder.iterdir()) == []
     assert [name[name.index(".") :] for name, _ in server.uploads] == [suffix]
     assert loopback.rows() == [(1, "a")]
+
+
+def test_a_glob_or_a_pin_that_matches_nothing_gets_a_warning(local):
+    streams = {
+        "it*": {"column_types": {"name": "VARCHAR", "nmae": "VARCHAR"}},
+        "itmes": {"load_method": "append"},
+        "another_tap/*": {"load_method": "append"},
+    }
+
+    log = local.load(ONE_ROW, streams=streams, tap_id="shop").log
+
+    assert [line.partition(" WARNING ")[2] for line in log.splitlines() if " WARNING " in line] == [
+        "column_types for 'it*' names no column of this run: 'NMAE'.",
+        "The entry 'itmes' under streams matches no stream of this run.",
+    ]

@@ -112,3 +112,12 @@ def test_a_stage_that_would_not_see_the_files_is_refused(loopback, behind_path):
 
     assert "Set s3_key_prefix to 'team/'" in outcome.error
     assert outcome.states == []
+
+
+def test_a_refused_archive_commits_nothing_so_a_replay_doubles_no_row(loopback, s3, behind_path):
+    settings = behind_path("") | {"archive_load_files": True, "tap_id": "shop", "load_method": "append"}
+    s3.faults.add(Fault(status=403), "PUT", "/archive/", times=None)
+
+    outcome = loopback.fail(ONE_ROW, **settings)
+
+    assert (outcome.states, loopback.rows()) == ([], [])
