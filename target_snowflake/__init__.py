@@ -15,7 +15,7 @@ if not TYPE_CHECKING:
     # Type checkers must not see this, or they would accept any misspelt name.
 
     def __getattr__(name):
-        """Import the pipeline on first use, so that importing this package costs nothing."""
+        """Import the loader on first use, so that importing this package costs nothing."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("target_snowflake.api"), name)

@@ -26,7 +26,7 @@ def export_schemas(streams: Iterable[Stream], path: Path) -> None:
 
 
 def _is_export(content: bytes) -> bool:
-    """An export is a config file, so the path of the real config is an easy mistake to make."""
+    """Whether an existing file may be overwritten. A user could easily give the path of the real config by mistake."""
     try:
         return not content or list(json.loads(content)) == ["streams"]
     except (ValueError, TypeError):
@@ -35,7 +35,7 @@ def _is_export(content: bytes) -> bool:
 
 def _entry(stream: Stream, plan: Plan) -> dict[str, Any]:
     settings, desired = stream.settings, plan.desired_schema.tables
-    # Not the column beside a flattened object for its other values: a type for that one would stop the flattening.
+    # The column for a flattened object's undeclared values is left out, since pinning it would stop the flattening.
     column_types = {
         pin_name(stream.table, table, name): str(column.conversion.type)
         for (table, name), column in plan.columns.items()

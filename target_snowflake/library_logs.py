@@ -68,7 +68,7 @@ class _RecordFactory:
         return record
 
     def remove_if_idle(self) -> None:
-        """It stays while a call that a failed load abandoned may still be answered, and logged."""
+        """Restore the previous factory, unless a load is running or a failed one has left a call that may still log."""
         is_needed = self.loads or any(thread.name == THREAD_NAME for thread in threading.enumerate())
         if not is_needed and logging.getLogRecordFactory() is self:
             logging.setLogRecordFactory(self._previous)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 MAX_DIGITS = 38
 FLOAT_DIGITS = 15
-"""Any number of this many digits is exact in FLOAT."""
+"""FLOAT holds every number of up to this many significant digits exactly."""
 MAX_SECOND_DECIMALS = 9
 MAX_TEXT_BYTES = 134_217_728
 DEFAULT_TEXT_LENGTH = 16_777_216

@@ -24,7 +24,7 @@ NO_FILE = Path(os.devnull, "none")
 
 
 class _EmptyWarehouse:
-    """Stands in for a local file that does not exist yet, and that a reader must not create."""
+    """A session on a local file that does not exist yet, for a command that must not create it."""
 
     def execute(self, sql: str, *, tag: str | None = None) -> NoReturn:
         self.run(sql)

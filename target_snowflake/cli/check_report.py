@@ -61,7 +61,7 @@ def _versions() -> dict[str, str]:
 
 
 def _settings_in_use(config: Config) -> list[str]:
-    """Their names only."""
+    """The names of the settings that differ from their defaults. Values are left out, since they may be private."""
     blank = Config()
     changed = {each.name for each in fields(config) if getattr(config, each.name) != getattr(blank, each.name)}
     return sorted(changed - {"stream_defaults"} | config.stream_defaults.keys())

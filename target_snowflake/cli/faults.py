@@ -1,4 +1,4 @@
-"""Whatever goes wrong ends as one log line and an exit code."""
+"""Turns any exception into one log line and an exit code."""
 
 import logging
 import sys

@@ -62,7 +62,7 @@ def apply_logging_conf_file() -> None:
 
 @contextmanager
 def log_held_back() -> Iterator[None]:
-    """A long line reaches a pipe in several writes, and another thread's entry must not land between them."""
+    """Block other threads from logging. A long line takes several writes, and no entry may land between them."""
     with ExitStack() as held:
         for handler in (*_OURS.handlers, *logging.root.handlers):
             handler.acquire()

@@ -23,7 +23,7 @@ def main() -> None:
     # Arrow's own allocator keeps memory that it has been given back.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     tune_allocator(keep_megabytes=12)
-    # Imports and chunks make many objects and no garbage.
+    # Imports and chunks allocate many objects but no cycles, so frequent collections would find nothing.
     gc.set_threshold(100_000)
     sys.stdout, sys.stderr = with_complete_writes(sys.stdout), with_complete_writes(sys.stderr)
     _watch_for_signals()
@@ -36,7 +36,7 @@ def main() -> None:
         if ending.code:
             # The usual exit waits for threads, and after a fault one may hang on a server that does not answer.
             os._exit(int(ending.code))
-    # A good run ends in the usual way, which profilers rely on, but without a last search for garbage.
+    # A successful run exits normally, which profilers rely on. Freezing skips the final garbage collection.
     gc.freeze()
 
 

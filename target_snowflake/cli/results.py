@@ -81,7 +81,7 @@ def _text(value: object) -> str:
 
 
 def _compact(json_text: str) -> str | None:
-    """Snowflake indents a VARIANT. None if it holds what JSON has no word for, such as NaN or `undefined`."""
+    """A VARIANT without Snowflake's indentation. None if it is not valid JSON, as with NaN or `undefined`."""
     try:
         return msgspec.json.format(json_text, indent=0)
     except msgspec.DecodeError:

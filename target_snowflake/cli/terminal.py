@@ -38,7 +38,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Text]], *, numbers: I
 
 
 def labelled(pairs: Iterable[tuple[Text, RenderableType]], *, gap: int = 2) -> Table:
-    """Each body wraps beside its label, and not under it."""
+    """Two columns of labels and texts. A long text wraps within its own column."""
     grid = Table.grid(padding=(0, gap))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
@@ -70,13 +70,13 @@ def render(*parts: RenderableType, stderr: bool = False) -> str:
 
 
 def _console(*, stderr: bool) -> Console:
-    """It colours and wraps only if its stream is a terminal."""
+    """A console that colours and wraps its output only if the stream is a terminal."""
     is_for_terminal = is_terminal(sys.stderr if stderr else sys.stdout)
     return Console(stderr=stderr, highlight=False, width=None if is_for_terminal else _WIDTH_IN_A_PIPE)
 
 
 def write_to_screen(text: str) -> None:
-    """Replace the live progress, if there is any."""
+    """Write to standard error, over the live progress display if there is one."""
     sys.stderr.write((ERASE_BELOW if Console(stderr=True).is_interactive else "") + text)
     sys.stderr.flush()
 

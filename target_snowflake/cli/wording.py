@@ -1,8 +1,8 @@
-"""Text for people to read."""
+"""Formatting counts, durations and untrusted names for messages."""
 
 import re
 
-# Whatever ends a line for some reader, steers a terminal, or has no form in UTF-8.
+# Characters that can end a line, control a terminal or reorder text, and those that UTF-8 cannot encode.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -14,7 +14,7 @@ class Setting(NamedTuple):
     default: Any
     aliases: tuple[str, ...]
     entries: type | None
-    """For an object whose values hold settings in turn, the class that declares those."""
+    """If this setting maps names to groups of settings, as `streams` does, the class that declares a group."""
 
     @property
     def spellings(self) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _entries(nested: Mapping[str, Any], settings: tuple[Setting, ...]) -> dict[str, Any]:
-    """An object may hold both the settings of `public` and the entry of `public.orders`."""
+    """The entries by their rejoined names. One object may hold the settings of `public` and of `public.orders`."""
     entries: dict[str, Any] = {}
 
     def collect(name: str, entry: object) -> None:
@@ -53,7 +53,10 @@ def _entries(nested: Mapping[str, Any], settings: tuple[Setting, ...]) -> dict[s
 
 
 def _continues_a_name(key: str, value: object, settings: tuple[Setting, ...]) -> bool:
-    """A stream may be called `public.table`, so a key that looks like a setting is judged by what it holds."""
+    """Whether a key is the next part of a dotted name, rather than a setting.
+
+    A stream may be called `public.table`, so a key that looks like a setting is judged by its value.
+    """
     takes_objects = {each.name for each in settings if each.value_type.json_schema["type"] == "object"}
     if not (isinstance(value, dict) and value) or key in {*takes_objects, *UNSUPPORTED, *WITHOUT_EFFECT}:
         return False

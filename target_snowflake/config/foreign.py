@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-# PipelineWise's are for its other parts. The Singer SDK's only serve stream_maps.
+# These are accepted in silence. They configure other parts of PipelineWise, or the Singer SDK's stream_maps.
 WITHOUT_EFFECT = frozenset(
     {
         "aws_endpoint_url",

@@ -22,7 +22,7 @@ _AUTHENTICATORS = (
 )
 _SYNONYMS = {
     "snowflake_password": "snowflake",
-    # An external session is shared and skips the login, but each of ours needs its own transaction and parameters.
+    # With an external session all connections would share one transaction, so this logs in as a plain token does.
     "pat_with_external_session": "programmatic_access_token",
 }
 

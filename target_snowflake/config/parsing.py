@@ -44,7 +44,7 @@ class _Reader:
     def __init__(self) -> None:
         self.faults: list[str] = []
         self.unreadable: set[str] = set()
-        """Settings that were given but are at fault, and so must not be reported as missing too."""
+        """Settings whose values are invalid. They must not also be reported as missing."""
 
     def read(self, values: Mapping[str, Any], settings: Iterable[Setting], path: str = "") -> dict[str, Any]:
         by_spelling = {spelling: each for each in settings for spelling in each.spellings}

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from target_snowflake.config.config import Config
 from target_snowflake.config.login import is_okta
 
-# For each form of login, what it needs. Any one name of an inner tuple will do.
+# The settings that each form of login needs. An inner tuple lists alternatives, of which one is enough.
 _LOGIN_NEEDS: Mapping[str, tuple[tuple[str, ...], ...]] = {
     "externalbrowser": (("user",),),
     "workload_identity": (("workload_identity_provider",),),

@@ -33,13 +33,16 @@ def load(sources: Sequence[str], overrides: Mapping[str, Any] | None = None) -> 
 
 
 def _overlay(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    """The later one wins even if it spells a setting another way."""
+    """Combine two sources. The later one wins even if it uses another spelling of a setting."""
     replaced = {SETTING_NAMES.get(key) for key in later} - {None}
     return {key: value for key, value in earlier.items() if SETTING_NAMES.get(key) not in replaced} | dict(later)
 
 
 def _merge_streams(*layers: object) -> dict[str, Any]:
-    """A repeated pattern keeps its place, so that one more setting for `*` does not put it over narrower patterns."""
+    """Merge the entries of `streams`, setting by setting.
+
+    A repeated pattern keeps its first position, so that adding a setting to `*` does not override narrower patterns.
+    """
     merged: dict[str, Any] = {}
     try:
         for layer in layers:

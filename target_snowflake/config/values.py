@@ -22,7 +22,7 @@ _WEEK_SECONDS = 7 * 24 * 3600
 
 class ValueType(NamedTuple):
     read: Callable[[object], Any]
-    """Turns what the user gave into what the code uses, or into None if it stands for the default."""
+    """Converts the user's value into the one that the code uses. Returns None for a value that means the default."""
     json_schema: Mapping[str, Any]
 
 

@@ -29,7 +29,7 @@ class Access(NamedTuple):
             )
 
     def require_grantor(self, thing: Schema | Table) -> None:
-        """With managed access, the schema's owner grants in place of the table's."""
+        """Raise unless the role may grant. With managed access, only the schema's owner may grant on a table."""
         if isinstance(thing, Table) and (schema := self.catalog.schemas[thing.name.schema]).managed_access:
             thing = schema
         if not self.owns(thing):

@@ -38,7 +38,7 @@ _Note = dict[str, Any]
 
 
 class Catalog:
-    """Read once, since no other process can write to the file while it is open."""
+    """The file's schemas and tables. They are read once, since no other process can write while the file is open."""
 
     def __init__(self, connection: Connection, read_only: bool) -> None:
         self.schemas: dict[str, Schema] = {}

@@ -58,14 +58,14 @@ def collated(relation: str, table: Table) -> str:
 
 
 def apply(nodes: list[exp.Expr], tables: list[Table]) -> dict[str, str]:
-    """Write collations into a tree, given its nodes from the root on. Return those of its result, by column name."""
+    """Add explicit collations to a parse tree, given its nodes root first. Return those of the result's columns."""
     names = {column.name for table in tables for column in table.columns if column.collation}
     explicit = [node for node in nodes if isinstance(node, exp.Collate)]
     if not names and not explicit:
         return {}
     names.update(node.alias for node in nodes if isinstance(node, exp.Alias))
     of_result = {name: found.specification for name in names if (found := _of_output(nodes[0], name))}
-    # Everything is worked out first, because it is read from the parts that are then changed.
+    # Compute every collation before changing the tree, because a change hides the nodes that they are read from.
     wanted = [pair for node in nodes for pair in _operand_collations(node)]
     for node in explicit:
         node.set("this", exp.Paren(this=node.this))
@@ -77,7 +77,7 @@ def apply(nodes: list[exp.Expr], tables: list[Table]) -> dict[str, str]:
 
 
 def _operand_collations(node: exp.Expr) -> list[tuple[exp.Expr, str]]:
-    """Check that the node's operands go together. If it compares them, give the collation that each must have."""
+    """Check that the operands' collations are compatible. For a comparison, return the one that each must have."""
     if isinstance(node, exp.SetOperation):
         for pair in zip(node.left.selects, node.right.selects, strict=False):
             _combined(map(_of, pair))

@@ -12,7 +12,7 @@ _MEBIBYTES_PER_COLUMN = 1
 
 
 def memory_limit(columns: int) -> str:
-    """Past the limit DuckDB spills to disk, but it cannot spill the blocks it is filling, a few for each column."""
+    """DuckDB's memory limit. It grows with the columns, since the blocks being filled for each cannot spill to disk."""
     return f"{_BASE_MEBIBYTES + _MEBIBYTES_PER_COLUMN * columns}MiB"
 
 

@@ -1,4 +1,4 @@
-"""What a statement runs in: the state that all sessions share, and the state of its own."""
+"""The state that a statement runs in: the Account, shared by all sessions, and each session's own Context."""
 
 import itertools
 import time
@@ -54,7 +54,7 @@ class Account:
     locks: Locks = field(default_factory=Locks)
     stages: dict[TableName, Stage] = field(default_factory=dict)
     implicit_stages: dict[str | TableName, Stage] = field(default_factory=dict)
-    """Those of users and of tables."""
+    """The stages that every user and every table has without CREATE STAGE."""
     file_formats: dict[TableName, FileFormat] = field(default_factory=dict)
     transactions: dict[int, NamedTransaction] = field(default_factory=dict)
     ids: Iterator[int] = field(default_factory=lambda: itertools.count(time.time_ns()))
@@ -63,7 +63,7 @@ class Account:
 
 
 class Visible(ChainMap[TableName, _Object]):
-    """A session's temporary objects of one kind, in front of the permanent ones whose names they may hide."""
+    """The objects of one kind that a session sees. A temporary one hides a permanent one of the same name."""
 
     @property
     def temporary(self) -> MutableMapping[TableName, _Object]:
@@ -146,7 +146,7 @@ class Context:
 
     @contextmanager
     def writing(self, name: Name, *privileges: str, appends: bool = False) -> Iterator[tuple[Table, Transaction]]:
-        """For DML: wait for the table, in the open transaction or in one for this statement alone."""
+        """For DML: lock the table, in the open transaction or in one for this statement alone."""
         with self._atomically() as transaction:
             resolved = self.resolve(name)
             if resolved not in self.tables.temporary:

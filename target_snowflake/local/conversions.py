@@ -36,7 +36,10 @@ _UNRECOGNIZED = {
 
 
 def once(value: str, use: Callable[[str], str]) -> str:
-    """SQL that uses a value, which it names if that is a call. DuckDB would expand a macro in it at each mention."""
+    """The SQL of `use(value)`, with the value bound to a name if it contains a call.
+
+    DuckDB would otherwise expand a macro in the value each time that `use` mentions it.
+    """
     if "(" not in value or (sql := use(_OPERAND)) == _OPERAND:
         return use(value)
     return f"list_transform([{value}], lambda {_OPERAND}: {sql})[1]"
@@ -92,7 +95,7 @@ def try_parse(text: str, target: SqlType, binary_format: str = "HEX") -> str:
         case Kind.TIME:
             text = f"auto_time({text})"
         case kind if kind in sql_types.TEMPORAL:
-            text = f"auto_moment({text})"
+            text = f"auto_timestamp({text})"
     return f"TRY_CAST({text} AS {storage_type(target)})"
 
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.syntax import parse
 
-# So are all conversions and tests of type, whose names start alike.
+# COPY also supports every conversion and type test, which _SUPPORTED_PREFIXES matches.
 _SUPPORTED = """
     ARRAY_CONSTRUCT ARRAY_SIZE ASCII CASE CAST CEIL CHAR CHECK_JSON CHECK_XML CHR CONCAT CONVERT_TIMEZONE DATE ENDSWITH
     EQUAL_NULL FLOOR GET GET_PATH HEX_DECODE_STRING HEX_ENCODE IFF IFNULL LEN LENGTH LPAD LTRIM MD5 MD5_HEX NULLIF NVL
@@ -20,7 +20,7 @@ _SUPPORTED_PREFIXES = ("IS_", "TO_", "TRY_TO_")
 def require_supported(expressions: Iterable[str]) -> None:
     for expression in expressions:
         for call in parse(expression).find_all(exp.Func):
-            # The tree knows a function by sqlglot's name, but remembers where it was written.
+            # sqlglot renames functions, so the name is read from the node's position in the original text.
             name = expression[call.meta.get("start", 0) : call.meta.get("end", -1) + 1].upper()
             if name and name not in _SUPPORTED.split() and not name.startswith(_SUPPORTED_PREFIXES):
                 raise fault(Code.FUNCTION_IN_COPY, f"Function '{name}' not supported within a COPY")

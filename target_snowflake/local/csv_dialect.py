@@ -8,7 +8,7 @@ from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.file_formats import FileFormat
 
 Record = list[bytes | None]
-"""None is a field that is empty and not enclosed."""
+"""The fields of one record. None stands for a field that is empty and unquoted."""
 
 _BLANKS = b" \t"
 

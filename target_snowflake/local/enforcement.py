@@ -14,7 +14,7 @@ from target_snowflake.sql_types import Kind, SqlType
 
 
 class Enforcement:
-    """The policies of one table, as DuckDB expressions on the name that the table has in one statement."""
+    """One table's policies as DuckDB expressions, which refer to the table by its alias in one statement."""
 
     def __init__(self, catalog: Catalog, table: Table, alias: str, translate: Callable[[exp.Expr, SqlType], str]):
         self._table, self._alias, self._translate = table, alias, translate
@@ -37,7 +37,7 @@ class Enforcement:
         return f"(SELECT {values} FROM {self._table.storage} AS {quote(self._alias)} WHERE {self._visible or 'true'})"
 
     def restrict(self, statement: exp.Expr) -> None:
-        """For the target of UPDATE, DELETE or MERGE, where a column that is not assigned keeps its real value."""
+        """Apply the policies to the target of an UPDATE, DELETE or MERGE. Unassigned columns keep their real values."""
         for reference in list(statement.find_all(exp.Column)) if self._masked else ():
             if reference.name in self._masked and self._reads_target(reference):
                 reference.replace(finished(self._masked[reference.name], self._table.column(reference.name).type))

@@ -30,12 +30,12 @@ def formatted(value: str, model: str) -> str:
         return f"scientific({value}::VARCHAR, '{'E' if model[0] == 'T' else 'e'}')"
     if not _TIME_ELEMENT.search(model) or _OTHER_FRACTIONS.search(model):
         raise unsupported(f"the format '{model}'")
-    moment = f"(CASE WHEN typeof({value}) = 'TIME' THEN '1970-01-01 ' ELSE '' END || {value})::TIMESTAMP"
-    return f"strftime({moment}, {duckdb_literal(_strftime_pattern(model))})"
+    timestamp = f"(CASE WHEN typeof({value}) = 'TIME' THEN '1970-01-01 ' ELSE '' END || {value})::TIMESTAMP"
+    return f"strftime({timestamp}, {duckdb_literal(_strftime_pattern(model))})"
 
 
 def _strftime_pattern(model: str) -> str:
-    """Text in double quotes stands for itself."""
+    """Translate a date or time format for DuckDB's strftime. Text in double quotes is literal."""
     parts = model.replace("%", "%%").split('"')
     parts[::2] = [_TIME_ELEMENT.sub(lambda element: _STRFTIME[element[0].upper()], part) for part in parts[::2]]
     return "".join(parts)

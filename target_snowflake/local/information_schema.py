@@ -61,7 +61,7 @@ def _policy_references(context: Context, table: Table) -> Iterator[_Row]:
 
 
 def _may_apply(context: Context, policy: Policy) -> bool:
-    """Snowflake lists a policy only to such a role. Owning the table is not enough."""
+    """Whether the role owns the policy or may apply it. Snowflake lists it to no other, not even the table's owner."""
     privilege = Grant(f"APPLY {policy.kind}", str(context.login.role))
     return policy.owner == context.login.role or privilege in context.account.catalog.database.account_grants
 

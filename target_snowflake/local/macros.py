@@ -4,7 +4,7 @@ from target_snowflake.local.faults import Code, raising_sql
 
 _TIME = r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
 _OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)"
-_ISO_MOMENT = rf"\d{{4}}-\d\d?-\d\d?([T ]{_TIME} ?{_OFFSET}?)?"
+_ISO_TIMESTAMP = rf"\d{{4}}-\d\d?-\d\d?([T ]{_TIME} ?{_OFFSET}?)?"
 _JSON_STRING = r'("(?:[^"\\]|\\.)*")'
 _LONG_NUMBER = r"(-?[0-9.]{17,}(?:[eE][+-]?[0-9]+)?)"
 _WITH_EXPONENT = r"[+-]?(\d+\.?\d*|\.\d+)[eE][+-]?\d{1,3}"
@@ -18,17 +18,17 @@ CREATE TEMP MACRO count_if_cut_short(t) AS
     CASE WHEN regexp_matches(t, '\.\d{{6}}0*[1-9]') THEN left(t, 99 + nextval('times_cut_short')) ELSE t END;
 CREATE TEMP MACRO auto_time(t) AS
     CASE WHEN regexp_full_match(t, '{_TIME}{_OFFSET}?') THEN count_if_cut_short(t) END;
-CREATE TEMP MACRO epoch_moment(n) AS make_timestamp(CASE
+CREATE TEMP MACRO epoch_timestamp(n) AS make_timestamp(CASE
     WHEN n < 31536000000 THEN n * 1000000 WHEN n < 31536000000000 THEN n * 1000
     WHEN n < 31536000000000000 THEN n ELSE n // 1000 END);
-CREATE TEMP MACRO auto_moment(t) AS CASE
+CREATE TEMP MACRO auto_timestamp(t) AS CASE
     WHEN starts_with(t, '0000-') THEN NULL
-    WHEN regexp_full_match(t, '{_ISO_MOMENT}') THEN
+    WHEN regexp_full_match(t, '{_ISO_TIMESTAMP}') THEN
         CASE WHEN t LIKE '% +%' OR t LIKE '% -%' THEN regexp_replace(count_if_cut_short(t), ' ([+-])', '\1')
         ELSE count_if_cut_short(t) END
     WHEN regexp_matches(t, '\d') THEN coalesce(
         try_strptime(t, ['%d-%b-%Y', '%m/%d/%Y', '%m/%d/%Y %H:%M:%S', '%a, %d %b %Y %H:%M:%S']),
-        try(epoch_moment(t::BIGINT)))::VARCHAR END;
+        try(epoch_timestamp(t::BIGINT)))::VARCHAR END;
 CREATE TEMP MACRO variant_text(v) AS
     CASE WHEN regexp_matches(v, '^\s*["n]') THEN v::JSON ->> '$' ELSE v::VARCHAR END;
 CREATE TEMP MACRO any_text(x) AS CASE

@@ -32,7 +32,7 @@ class Clause(NamedTuple):
     values: dict[str, str]
     """By column name."""
     fits: str = ALWAYS
-    """A row that meets the condition but not this is left alone, and is not offered to later clauses."""
+    """Under error logging, the test that a row's values fit. A row that fails it is skipped by later clauses too."""
 
 
 class MergePlan:
@@ -74,7 +74,7 @@ class MergePlan:
         )
 
     def count_changes(self) -> str:
-        """The source rows that insert and that update; the target rows that are deleted and that change at all."""
+        """Count the source rows that insert and that update, and the target rows that are deleted and that change."""
         inserts, updates, deletes = (self._is_one_of(self._numbers(effect)) for effect in Effect)
         return (
             f"SELECT count(*) FILTER ({inserts}), count(*) FILTER ({updates}), "
@@ -82,7 +82,7 @@ class MergePlan:
         )
 
     def delete_changed_rows(self) -> str:
-        """This joins again, because a rowid is only good for one statement."""
+        """Delete the rows that change. It repeats the join, since a rowid lasts for one statement only."""
         matched = [clause for clause in self._clauses if clause.effect is not Effect.INSERT]
         applies = " OR ".join(clause.condition for clause in matched)
         if any(clause.fits != ALWAYS for clause in matched):

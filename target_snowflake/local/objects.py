@@ -1,4 +1,4 @@
-"""Schemas, tables and columns, as Snowflake would describe them. A change makes a new value."""
+"""Schemas, tables and columns, as Snowflake would describe them. They are immutable: a change makes a copy."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -54,7 +54,7 @@ class Database:
     account_parameters: Parameters = field(default_factory=dict)
     account_grants: tuple[Grant, ...] = ()
     roles: tuple[str, ...] = ()
-    """Those that CREATE ROLE made."""
+    """The roles that CREATE ROLE made. Privileges are checked for these only."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The parameters that the local warehouse obeys. The value at the nearest level counts."""
+"""The parameters that the local warehouse obeys. The most specific level wins, such as a table over its schema."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from target_snowflake.local.faults import Code, fault
 from target_snowflake.local.objects import Parameters, Table
 
 Levels = dict[str, Parameters]
-"""What is set at each level, nearest first."""
+"""The parameters that are set at each level, most specific first."""
 
 
 class Definition(NamedTuple):
@@ -36,7 +36,7 @@ def names_at(level: str) -> list[str]:
 
 
 def chosen(given: Mapping[str, Any], level: str) -> Parameters:
-    """The parameters of this level that are among the options, with their values checked."""
+    """Pick out the parameters that can be set at this level, and check their values."""
     by_name = {name.upper(): value for name, value in given.items()}
     return {name: _checked(name, by_name[name]) for name in names_at(level) if name in by_name}
 

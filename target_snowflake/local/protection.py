@@ -1,4 +1,4 @@
-"""Which tags and policies cover a column. One whose definition was dropped with its schema covers nothing."""
+"""Which tags and policies apply to a column. Those that were dropped with their schema no longer apply."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ def policy_named(catalog: Catalog, name: TableName) -> Policy | None:
 
 
 def policies_of_tag(catalog: Catalog, name: TableName) -> tuple[TableName, ...] | None:
-    """None if there is no such tag."""
+    """The masking policies that are set on a tag. None if there is no such tag."""
     schema = catalog.schemas.get(name.schema)
     return schema.defined_tags.get(name.table) if schema else None
 
@@ -38,14 +38,14 @@ def tags_on(catalog: Catalog, table: Table, column: Column) -> list[tuple[Tag, s
 
 
 def masks_of(catalog: Catalog, table: Table) -> dict[str, Mask]:
-    """By column name."""
+    """The mask of each masked column, by column name."""
     if not any(schema.policies for schema in list(catalog.schemas.values())):
         return {}
     return {column.name: mask for column in table.columns if (mask := _mask(catalog, table, column))}
 
 
 def _mask(catalog: Catalog, table: Table, column: Column) -> Mask | None:
-    """A policy on the column itself comes before those of its tags, which apply only to their own data type."""
+    """A policy on the column itself wins over those of its tags. A tag's policy applies only to its own data type."""
     if column.masking_policy and (policy := policy_named(catalog, column.masking_policy)):
         return Mask(column.masking_policy, policy)
     masks = {

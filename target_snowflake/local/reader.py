@@ -28,7 +28,7 @@ _CONTROL_CHARACTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "0
 
 
 class Reader:
-    """A position in one statement. Tokens are read on demand, so a statement can be handed on unread."""
+    """A cursor over one statement. It reads tokens lazily, so a statement that sqlglot will parse costs little here."""
 
     def __init__(self, sql: str) -> None:
         self.sql = sql
@@ -107,7 +107,7 @@ class Reader:
         return items
 
     def text_until(self, *stops: str) -> str:
-        """The SQL up to the first of these tokens that is outside parentheses. The end is "", or ";" if it has one."""
+        """The SQL up to the first of these tokens outside parentheses. A statement ends with the token "" or ";"."""
         start, depth = self._start, 0
         while depth or self._text.upper() not in stops:
             if self.at_end():

@@ -1,4 +1,4 @@
-"""What a statement answers."""
+"""The results of statements, and the status messages that Snowflake gives."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -43,7 +43,7 @@ class Scope:
             self.add(column.name, [column.type])
 
     def declare(self, node: exp.Expr) -> None:
-        """Add the names that this node makes, if it makes any. An alias gets its type once it is translated."""
+        """Add the column names that this node defines. An alias gets its type once it is translated."""
         if isinstance(node, exp.Alias):
             self.add(node.alias, [])
         elif isinstance(node, exp.TableAlias):
@@ -58,7 +58,7 @@ class Scope:
         self._folded.add(fold_case(name))
 
     def check_case(self, name: str) -> None:
-        """DuckDB would find the column in any case, where Snowflake would not."""
+        """Refuse a name in the wrong letter case, which DuckDB would accept and Snowflake would not."""
         if name not in self._types and fold_case(name) in self._folded:
             raise invalid_identifier(name)
 
@@ -76,7 +76,7 @@ class Scope:
         return bool(kinds) and kinds <= SEMI_STRUCTURED
 
     def possible_types(self, node: exp.Expr | None) -> _Types:
-        """Empty for NULL, which has every type."""
+        """The types that an expression may have, with None for unknown. Empty for NULL, which suits every type."""
         if isinstance(node, exp.Column):
             return self._types.get(node.name) or {None}
         if node is None or isinstance(node, exp.Null):

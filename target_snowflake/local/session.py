@@ -66,7 +66,7 @@ class LocalSession:
 
     @contextmanager
     def _interrupted(self) -> Iterator[None]:
-        """Take the session over from a running statement. DuckDB misses an interrupt that comes between queries."""
+        """Interrupt any running statement and hold the session. DuckDB misses an interrupt between queries."""
         while not self._busy.acquire(timeout=_SECONDS_BETWEEN_INTERRUPTS):
             self.context.connection.cancel()
         try:

@@ -52,7 +52,7 @@ def parquet_rows(content: BinaryIO, file_format: FileFormat, scratch: Path, conn
 def csv_rows(
     content: BinaryIO, file_format: FileFormat, scratch: Path, width: int, *, any_width: bool
 ) -> StagedRows | None:
-    """None if the file is empty. With `any_width`, records are cut or filled to `width` fields, as in a SELECT."""
+    """A CSV file's rows, or None if it is empty. With `any_width`, records are cut or padded to `width` fields."""
     _require_readable(file_format)
     path = scratch / "rows.csv"
     _unpack(content, file_format, path)

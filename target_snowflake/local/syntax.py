@@ -47,7 +47,7 @@ def finished(sql: str, sql_type: SqlType | None = None) -> exp.Expr:
 
 
 def is_assignment(node: exp.Expr) -> bool:
-    """sqlglot reads an item of SET as a comparison."""
+    """Whether a node is an item of a SET clause, which sqlglot parses as a comparison."""
     return isinstance(node.parent, exp.Update) and node.arg_key == "expressions"
 
 

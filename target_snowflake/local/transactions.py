@@ -22,7 +22,7 @@ class State(StrEnum):
 
 
 class Locks:
-    """Who holds what, and when each thing was last changed, on a clock that counts commits."""
+    """The locks that connections hold, and when each locked object last changed. The clock counts transactions."""
 
     def __init__(self) -> None:
         self.clock = 0
@@ -89,7 +89,7 @@ class Transaction:
             self._snapshot_at = self._locks.clock
 
     def require_latest(self, thing: Hashable) -> None:
-        """Snowflake would see the other session's rows; a MERGE that could not would insert them again."""
+        """Fail if another session changed this after the snapshot, or a MERGE would insert its rows again."""
         if self._snapshot_at is not None and self._locks.changed_at.get(thing, 0) > self._snapshot_at:
             raise fault(Code.LOCK_CONFLICT, f"Another session changed {thing} during this transaction.")
 

@@ -57,7 +57,7 @@ FIRST_LOAD = [
     *_as_written("A_BINARY", bytes.fromhex, "00ff0a225c", is_quoted=True),
     *_as_written("A_VARIANT", _exact_json, "{}", "[]", r'{"a": [0.1, 12345678901234567890, null, "\"\\\né"]}'),
 ]
-# Some file formats read these as NULL. A batch that holds one avoids such a format, so they come in a batch apart.
+# Some file formats read these as NULL. A batch with one bypasses the named format, so they load separately.
 SECOND_LOAD = _texts("\\N", "NULL")
 
 

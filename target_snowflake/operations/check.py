@@ -1,4 +1,4 @@
-"""Trying everything that a load needs, one thing at a time, so that a fault is pinned on its cause."""
+"""`check`: trying what a load needs, one step at a time, so that each failure names its own cause."""
 
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
@@ -44,7 +44,7 @@ def check(load_config: Callable[[], Config]) -> Generator[Finding, None, None]:
             ("encryption key", step.encryption_key, ("stage",)),
             ("values", step.values, ("file format", "encryption key")),
         ]
-        # For each subject that is not known to work, the one at fault.
+        # Maps each step that failed or was skipped to the step whose failure caused that.
         obstacles: dict[str, str] = {}
         for subject, attempt, needs in steps:
             if obstacle := next((obstacles[need] for need in needs if need in obstacles), None):

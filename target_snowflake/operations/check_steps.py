@@ -215,7 +215,7 @@ class CheckSteps:
             raise NotNeededError("the warehouse is local")
 
     def _beside(self, path: Path) -> Path:
-        """A file to try in place of one that does not exist yet, and that a check must not leave behind."""
+        """A temporary path next to a local file that does not exist yet, since a check must not create that file."""
         try:
             folder = tempfile.TemporaryDirectory(prefix=".check-", dir=path.parent)
         except OSError as error:

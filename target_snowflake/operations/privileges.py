@@ -1,4 +1,4 @@
-"""Trying what a role may do. Reading its grants would miss what it inherits, and what a managed schema forbids."""
+"""Testing a role's privileges by using them. Its grants would not show inherited rights or managed access."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,12 +18,12 @@ from target_snowflake.warehouse.sql import administration, ddl
 @contextmanager
 def scratch_schema(session: Session, in_place_of: str) -> Iterator[str]:
     schema = scratch_name()
-    with _blaming(f"The schema {in_place_of} does not exist or is hidden from the role, which cannot create one"):
+    with _explaining(f"The schema {in_place_of} does not exist or is hidden from the role, which cannot create one"):
         session.execute(ddl.create_schema(schema))
     try:
         yield schema
     finally:
-        with _blaming(f"The empty schema {schema} is left behind"):
+        with _explaining(f"The empty schema {schema} is left behind"):
             session.execute(administration.drop_schema(schema))
 
 
@@ -37,11 +37,11 @@ def try_making_tables(config: Config, session: Session, schema: str, *, in_place
         name = TableName(schema, scratch_name())
         table = Table(name, {"ID": Column("ID", sql_types.INTEGER)}, iceberg_version=version)
         with ExitStack() as undo:
-            with _blaming(f"The role cannot create {'an Iceberg' if version else 'a'} table in {in_place_of}"):
+            with _explaining(f"The role cannot create {'an Iceberg' if version else 'a'} table in {in_place_of}"):
                 session.execute(ddl.make_change(table, CreateTable(table)))
             undo.callback(_drop, session, name)
             for reader in readers_of(config, in_place_of):
-                with _blaming(f"The role cannot let {reader}, named in the select permissions, read a new table"):
+                with _explaining(f"The role cannot let {reader}, named in the select permissions, read a new table"):
                     may_grant &= _try_granting(session, name, reader)
     return may_grant
 
@@ -57,12 +57,12 @@ def _try_granting(session: Session, table: TableName, role: str) -> bool:
 
 
 def _drop(session: Session, name: TableName) -> None:
-    with _blaming(f"The empty table {name} is left behind"):
+    with _explaining(f"The empty table {name} is left behind"):
         session.execute(ddl.drop_table(name))
 
 
 @contextmanager
-def _blaming(consequence: str) -> Iterator[None]:
+def _explaining(consequence: str) -> Iterator[None]:
     try:
         yield
     except WarehouseError as error:

@@ -15,5 +15,5 @@ def run_statement(config: Config, sql: str) -> Grid:
         schemas = stored_schemas(config, connection)
         if schemas and (schemas[0] == config.schemas[0] or len(schemas) == 1):
             connection.query(inspection.use_schema(schemas[0]))
-        # DuckDB is deaf to signals. Off this thread, a signal closes the session, which interrupts the statement.
+        # DuckDB blocks signal handlers. With it on another thread, a signal closes the session and so interrupts it.
         return in_background(partial(connection.session.run, sql)).result()

@@ -35,29 +35,29 @@ s3:GetObjectVersion. Its trust policy must name the STORAGE_AWS_IAM_USER_ARN
 and STORAGE_AWS_EXTERNAL_ID that this shows:"""
 
 
-class Remark(str):
-    """A comment among statements. It holds none of the user's text, where a line break would end the comment."""
+class Comment(str):
+    """A comment in the script. It never holds the user's text, in which a line break would end the comment."""
 
 
 def setup_script(config: Config | None) -> str:
     """Without a config, the script is for an example, which it shows."""
     return "".join(
-        "\n" + "".join(f"-- {line}\n" for line in part.split("\n")) if isinstance(part, Remark) else f"{part};\n"
+        "\n" + "".join(f"-- {line}\n" for line in part.split("\n")) if isinstance(part, Comment) else f"{part};\n"
         for part in setup_steps(config)
     ).strip("\n")
 
 
 def setup_steps(config: Config | None) -> Iterator[str]:
     if config is None:
-        yield Remark(
+        yield Comment(
             f"This is for the config below. Give --config FILE for your own.\n{json.dumps(_EXAMPLE, indent=2)}"
         )
         config = parse(_EXAMPLE)
     if config.local_path or not config.dbname:
-        yield Remark("The local warehouse needs no setting up: the first load makes its file.")
+        yield Comment("The local warehouse needs no setting up: the first load makes its file.")
         return
     script = _Script(config, config.dbname)
-    yield Remark(_INTRODUCTION)
+    yield Comment(_INTRODUCTION)
     for section in (script.login, script.places, script.staging, script.grants):
         yield from section()
 
@@ -77,28 +77,28 @@ class _Script:
 
     def login(self) -> Iterator[str]:
         user, form = (self._config.user or "<user>").upper(), self._config.login_form
-        yield Remark("The role and the user.")
+        yield Comment("The role and the user.")
         yield sql.use_role("SECURITYADMIN")
         is_own_role = self._role not in _SYSTEM_ROLES
         yield (
             sql.create_role(self._role)
             if is_own_role
-            else Remark("The config names one of Snowflake's own roles. It is safer to set role to a new one.")
+            else Comment("The config names one of Snowflake's own roles. It is safer to set role to a new one.")
         )
         if form == "snowflake":
-            yield Remark("Snowflake is ending passwords for services, so replace password with private_key.")
+            yield Comment("Snowflake is ending passwords for services, so replace password with private_key.")
         if form in ("snowflake", "snowflake_jwt"):
-            yield Remark(_MAKE_A_KEY)
+            yield Comment(_MAKE_A_KEY)
             yield sql.create_service_user(user, self._role, self._warehouse, public_key="<public key>")
         elif form and not (is_interactive(form) or is_okta(form)):
-            yield Remark("The user also needs the token, OAuth integration or identity that it logs in with.")
+            yield Comment("The user also needs the token, OAuth integration or identity that it logs in with.")
             yield sql.create_service_user(user, self._role, self._warehouse)
         yield sql.grant_role(self._role, "USER", user)
         if is_own_role:
             yield sql.grant_role(self._role, "ROLE", "SYSADMIN")
 
     def places(self) -> Iterator[str]:
-        yield Remark("Where loads run, and where their tables go.")
+        yield Comment("Where loads run, and where their tables go.")
         yield sql.use_role("SYSADMIN")
         yield sql.create_warehouse(self._warehouse)
         yield from map(sql.create_database, self._databases)
@@ -110,11 +110,11 @@ class _Script:
         if not self._stage:
             return
         url = f"s3://{self._config.s3_bucket}/"
-        yield Remark("How Snowflake reads the bucket.")
+        yield Comment("How Snowflake reads the bucket.")
         yield sql.use_role("ACCOUNTADMIN")
         yield sql.create_storage_integration(_INTEGRATION, url, aws_role="<ARN of an AWS role>")
         yield sql.grant(["USAGE"], "INTEGRATION", [_INTEGRATION], "SYSADMIN")
-        yield Remark(_TRUST_SNOWFLAKE)
+        yield Comment(_TRUST_SNOWFLAKE)
         yield sql.describe_integration(_INTEGRATION)
         yield sql.use_role("SYSADMIN")
         master_key = "<client_side_encryption_master_key>" if self._config.client_side_encryption_master_key else None
@@ -122,7 +122,7 @@ class _Script:
 
     def grants(self) -> Iterator[str]:
         role = self._role
-        yield Remark("What the role may do. It owns the tables that it creates, and no others.")
+        yield Comment("What the role may do. It owns the tables that it creates, and no others.")
         yield sql.use_role("SECURITYADMIN")
         yield sql.grant(["USAGE"], "WAREHOUSE", [self._warehouse], role)
         yield from (sql.grant(["USAGE"], "DATABASE", [database], role) for database in self._databases)
@@ -137,7 +137,7 @@ class _Script:
         readers = (reader for schema in self._config.schemas for reader in readers_of(self._config, schema))
         yield from (sql.grant(["USAGE"], "DATABASE", [self._database], reader) for reader in dict.fromkeys(readers))
         if any(iceberg_versions(self._config)):
-            yield Remark("If Iceberg tables go to an external volume, it must be the database's default.")
+            yield Comment("If Iceberg tables go to an external volume, it must be the database's default.")
             yield sql.grant(["USAGE"], "EXTERNAL VOLUME", ["<external volume>"], role)
 
     def _schema_grants(self, schema: tuple[str, ...]) -> Iterator[str]:
@@ -155,5 +155,5 @@ class _Script:
         return list(dict.fromkeys([self._database, *(database for database, _ in self._staging_schemas)]))
 
     def _in_full(self, name: tuple[str, ...], *container: str) -> tuple[str, ...]:
-        """The parts that `name` lacks come from `container`, and then from dbname."""
+        """A three-part name. Missing parts come from `container`, and then from dbname."""
         return (*(self._database, *container)[-2:][: 3 - len(name)], *name)

@@ -1,4 +1,4 @@
-"""The tables that the warehouse has."""
+"""Reading the warehouse's tables, columns and file formats with SHOW."""
 
 import json
 import re
@@ -44,7 +44,7 @@ class Catalog:
         return self._list(show.tables, schema) is not None
 
     def table(self, name: TableName) -> Table | None:
-        """As it was when first read."""
+        """The table as it was when its schema was first read, or None if it did not exist."""
         if name not in self._tables:
             self._tables[name] = self._read_table(name)
         return self._tables[name]
@@ -105,7 +105,7 @@ class Catalog:
         return listed.by_table.get(name.table, []) if listed else []
 
     def _list(self, listing: _Listing, scope: show.Scope) -> _Listed | None:
-        """None if the scope does not exist."""
+        """The rows of a SHOW statement, by table. None if the schema or table does not exist."""
         statement = listing(scope)
         if statement not in self._listings:
             try:

@@ -1,7 +1,7 @@
-"""What the driver's errors mean: whether to try again, what to change, and what is safe to repeat.
+"""Classifying the driver's errors: whether to retry, what to advise, and which parts of a message are safe to show.
 
-An error that Snowflake sent is known by Snowflake's number. Any other is known by its class, as PEP 249 names them, and
-failing that by its words. The driver's own numbers are private, differ between versions, and overlap with Snowflake's.
+An error that Snowflake sent is recognised by Snowflake's number. Any other is recognised by its PEP 249 class, or else
+by its message. The driver's own numbers are private, differ between versions, and overlap with Snowflake's.
 """
 
 import re
@@ -78,7 +78,7 @@ _ADVICE = {
     394400: "Check user and token, that the token has not expired, and that the user has a network policy.",
     394508: _USE_A_KEY,
 }
-# These come under numbers that Snowflake does not publish, among those of bad data. They are known by how they start.
+# Snowflake does not publish the numbers of these errors, so they are recognised by how their messages start.
 _ADVICE_BY_WORDS = {
     "Failed to access remote file": _CHECK_STAGE_ACCESS,
     "Failed to decrypt": "client_side_encryption_master_key must equal the stage's MASTER_KEY.",
@@ -97,7 +97,7 @@ _LOGIN_ADVICE = {
 
 # Snowflake's messages in this range quote the value or the row at fault, in no form that could be cut out safely.
 _ABOUT_DATA = range(100_000, 101_000)
-# Those of compilation, sessions, warehouses and stages. Many have the SQLSTATE of bad data, though no row was read.
+# Errors about compilation, sessions, warehouses and stages. Many have the SQLSTATE of bad data, but quote none.
 _ABOUT_OBJECTS = range(1000, 100_000)
 _DATA_FAULTS = {
     100035: "a timestamp is not recognized",
@@ -156,7 +156,7 @@ def explain(fault: DriverFault, step: Step, secrets: Iterable[Secret]) -> Wareho
     text = _describe_bad_data(fault) if _may_quote_data(fault) else _without_secrets(fault.message, secrets)
     text = " ".join(text.split()).rstrip(".")
     if fault.code is None:
-        is_transient, advice = _validator_failure(fault, step)
+        is_transient, advice = _classify_driver_error(fault, step)
         return WarehouseError(
             f"Snowflake driver error: {text[:_MAX_LENGTH]}. {advice}".rstrip(), transient=is_transient
         )
@@ -178,7 +178,7 @@ def _network_cause(error: BaseException) -> str:
     return f": {cause}" if cause and str(cause) not in str(error) else ""
 
 
-def _validator_failure(fault: DriverFault, step: Step) -> tuple[bool, str]:
+def _classify_driver_error(fault: DriverFault, step: Step) -> tuple[bool, str]:
     """Whether an error that Snowflake did not send is transient, and what to advise."""
     if _BAD_CERTIFICATE.search(fault.message):
         return False, _TRUST_THE_AUTHORITY

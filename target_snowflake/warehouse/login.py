@@ -38,9 +38,9 @@ _DRIVER_OPTIONS = {
 }
 
 
-def login_arguments(config: Config, filed_authenticator: str | None) -> dict[str, Any]:
-    """`filed_authenticator` is that of the entry in connections.toml which the config names, if it has one."""
-    form = _choose_form(config, filed_authenticator)
+def login_arguments(config: Config, toml_authenticator: str | None) -> dict[str, Any]:
+    """The arguments for `connect`. `toml_authenticator` is from the config's entry in connections.toml, if any."""
+    form = _choose_form(config, toml_authenticator)
     arguments = {
         "connection_name": config.connection_name,
         "account": config.account,
@@ -64,20 +64,23 @@ def login_arguments(config: Config, filed_authenticator: str | None) -> dict[str
     }
 
 
-def _choose_form(config: Config, filed_authenticator: str | None) -> str | None:
-    """A password or a token suits several forms, so it does not overrule an entry that says which one it is for."""
-    filed = None
-    # If the name is unknown to us and nothing overrules it, the driver judges it.
+def _choose_form(config: Config, toml_authenticator: str | None) -> str | None:
+    """The authenticator to use.
+
+    A password or a token suits several authenticators, so it does not override the one in connections.toml.
+    """
+    from_toml = None
+    # An authenticator that we do not know is left for the driver to accept or refuse.
     with suppress(ValueError):
-        filed = read_authenticator(filed_authenticator)
+        from_toml = read_authenticator(toml_authenticator)
     is_chosen = config.authenticator or config.use_browser_authentication or config.workload_identity_provider
-    if is_chosen or filed in (None, "snowflake"):
-        return config.login_form or filed
-    return filed if any(_credentials(config, filed).values()) else config.login_form or filed
+    if is_chosen or from_toml in (None, "snowflake"):
+        return config.login_form or from_toml
+    return from_toml if any(_credentials(config, from_toml).values()) else config.login_form or from_toml
 
 
 def _credentials(config: Config, form: str | None) -> dict[str, Any]:
-    """Only those of the chosen form, so that a password left in a config is not sent along with a key."""
+    """The credentials of the chosen form only, so that a password left in a config is not sent along with a key."""
     token = {"token": config.token, "token_file_path": config.token_file_path and str(config.token_file_path)}
     client = {
         "oauth_client_id": config.oauth_client_id,

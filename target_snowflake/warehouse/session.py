@@ -15,7 +15,7 @@ NOT_ALLOWED = (3001, 3041, 3102)
 
 
 class Grid(Protocol):
-    """A result as it came, in which a name may head two columns."""
+    """A result as columns and tuples. Unlike a list of Rows, it can hold two columns of the same name."""
 
     @property
     def columns(self) -> Sequence[tuple[str, SqlType]]: ...

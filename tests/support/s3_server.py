@@ -109,7 +109,7 @@ class S3Storage:
 
 
 def decrypt(body, metadata, master_key):
-    """Written apart from the product's encryption, or the two could agree on a mistake."""
+    """It shares no code with the product's encryption, so that one mistake cannot pass in both."""
     master = base64.b64decode(master_key)
     file_key = _decipher(base64.b64decode(metadata["x-amz-key"]), master, modes.ECB())
     if len(file_key) != len(master):

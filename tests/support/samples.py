@@ -19,7 +19,7 @@ PLAIN_TEXTS = [
     "Zoë 日本語 😀",
     "\ufeffx",
 ]
-"""No usable format has a reason to alter these."""
+"""Texts that no accepted file format alters."""
 TEXTS = [*PLAIN_TEXTS, "", " ", "  padded\t", "\\N", "\\\\N", "NULL", "one\ntwo\r\nthree\r", "\n", "\\\n", "a\u2028b"]
 
 # For each column: its schema, a value as the tap sends it, and as it is read back.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlfluff.core import FluffConfig, Linter
 
-# Words that Snowflake documents and sqlfluff does not know, and those that stand in so that the rest is still parsed.
+# Words that Snowflake documents and sqlfluff does not know, with substitutes so that the rest is still parsed.
 GRAMMAR_GAPS = {
     "SHOW PRIMARY KEYS": "SHOW COLUMNS",
     "ALTER ICEBERG TABLE": "ALTER TABLE",

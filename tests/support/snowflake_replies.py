@@ -78,7 +78,7 @@ def in_progress(result_path):
 
 
 def split_off_chunk(reply, url):
-    """The reply with a link in place of its rows, and what the link leads to: the rows without enclosing brackets."""
+    """Return the reply with a chunk's URL in place of its rows, and the chunk: the rows without outer brackets."""
     rowset = reply["data"]["rowset"]
     content = json.dumps(rowset)[1:-1].encode()
     chunk = {"url": url, "rowCount": len(rowset), "uncompressedSize": len(content), "compressedSize": len(content)}

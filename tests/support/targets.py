@@ -58,7 +58,7 @@ class Target:
         return outcome
 
     def start(self, *arguments, **settings):
-        """Start the installed command, to feed it bit by bit."""
+        """Start the installed command, to send it input a little at a time."""
         return Running([COMMAND, "--config", self.config_file(settings), *arguments], self.folder)
 
     def config_file(self, settings):

@@ -17,7 +17,7 @@ class Creation(NamedTuple):
     transient: bool
 
     def keeps_existing(self) -> bool:
-        """For when the name is taken: whether that object stays, rather than being replaced."""
+        """For a name that is taken: True keeps the existing object, False replaces it, and a plain CREATE raises."""
         if not self.replace and not self.if_not_exists:
             raise already_exists(".".join(self.name))
         return self.if_not_exists

@@ -84,7 +84,7 @@ def truncate(context: Context, reader: Reader) -> Result:
 
 
 def parse_as(kind: type[_Statement], sql: str, *clauses: str) -> _Statement:
-    """sqlglot also accepts the clauses of other dialects, such as RETURNING and ON CONFLICT."""
+    """Parse a statement, and refuse any other clause. sqlglot accepts those of other dialects, such as RETURNING."""
     tree = parse(sql)
     if not isinstance(tree, kind) or {name for name, value in tree.args.items() if value} - {"this", *clauses}:
         raise fault(Code.SYNTAX, f"syntax error: Snowflake has no such form of {kind.key.upper()}")

@@ -66,14 +66,14 @@ def alter_tag(context: Context, reader: Reader) -> Result:
 
 
 def read_policy_for(context: Context, reader: Reader, column: Column) -> TableName:
-    """The name of a masking policy that suits the column."""
+    """Read the name of a masking policy, and check that it suits the column."""
     name, policy = _read_policy(context, reader, PolicyKind.MASKING)
     _require_signature(name, policy, [column])
     return name
 
 
 def read_row_access(context: Context, reader: Reader, table: Table) -> RowAccess:
-    """`policy ON (columns)`."""
+    """Read `policy ON (columns)`."""
     name, policy = _read_policy(context, reader, PolicyKind.ROW_ACCESS)
     reader.expect("ON")
     column_names = reader.parenthesized(reader.identifier)
@@ -82,7 +82,7 @@ def read_row_access(context: Context, reader: Reader, table: Table) -> RowAccess
 
 
 def read_tag_change(context: Context, reader: Reader, tags: tuple[Tag, ...]) -> tuple[Tag, ...]:
-    """What SET TAG or UNSET TAG makes of an object's tags."""
+    """Read a SET TAG or UNSET TAG clause, and return the object's tags after it."""
     by_name = {tag.name: tag for tag in tags}
 
     def set_tag() -> None:

@@ -60,7 +60,7 @@ def _alias_expressions(tree: exp.Query, sql: str) -> dict[str, str]:
 
 
 def _to_driver_value(sql_type: SqlType) -> Callable[[Any], Any] | None:
-    """What turns DuckDB's value into the one that Snowflake's driver would give, where they differ."""
+    """The function that turns DuckDB's value into the one that Snowflake's driver would give, if they differ."""
     if sql_type.kind is Kind.NUMBER and not sql_type.scale:
         return int
     if sql_type.kind in (Kind.UUID, Kind.OTHER):

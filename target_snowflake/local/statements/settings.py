@@ -39,7 +39,7 @@ def alter_session(context: Context, reader: Reader) -> Result:
 
 
 def read_change(reader: Reader, level: str, old: Parameters) -> Parameters:
-    """What the SET or UNSET that ends the statement makes of an object's parameters."""
+    """Read a final SET or UNSET clause, and return the object's parameters after it."""
     known = parameters.names_at(level)
     if reader.expect("SET", "UNSET") == "SET":
         new = old | parameters.chosen(reader.options(known), level)

@@ -43,7 +43,7 @@ def drop_schema(schema: str) -> str:
 
 
 def create_file_format(name: Sequence[str]) -> str:
-    """It alters no value, and PipelineWise's FastSync can share it."""
+    """A CSV format that alters no value, and that PipelineWise's FastSync can use too."""
     options = "TYPE = CSV", "FIELD_OPTIONALLY_ENCLOSED_BY = '\"'", r"ESCAPE = '\\'", "NULL_IF = ()"
     return _create("FILE FORMAT", name, *options)
 

@@ -25,7 +25,7 @@ def grant_select(table: TableName, role: str) -> str:
 
 
 def create_staging_table(name: TableName, columns: Iterable[Column]) -> str:
-    """A temporary table needs no privilege, and is gone after a crash. Its text is compared exactly."""
+    """A temporary table needs no privilege, and is gone after a crash. It has no collation, so keys compare exactly."""
     definitions = ", ".join(f"{quote(column.name)} {column.type}" for column in columns)
     return f"CREATE OR REPLACE TEMPORARY TABLE {name.sql} ({definitions}) DEFAULT_DDL_COLLATION = ''"
 
@@ -40,15 +40,18 @@ def make_change(table: Table, change: changes.CreateTable | Alteration) -> str:
     return f"ALTER {'ICEBERG ' if table.is_iceberg else ''}TABLE {table.name.sql} {_action(table, change)}"
 
 
-class Replacing(NamedTuple):
-    """The statements that replace columns. The check runs while no column has their names, so that none is written."""
+class ReplacementStatements(NamedTuple):
+    """The statements that replace columns, in the order in which they run.
+
+    The check runs between the two renames. No column has the final name then, so no other loader can write to it.
+    """
 
     copy_and_retire: list[str]
     count_miscopied: str
     finish: list[str]
 
 
-def replace_columns(table: Table, change: changes.ReplaceColumns) -> Replacing:
+def replace_columns(table: Table, change: changes.ReplaceColumns) -> ReplacementStatements:
     replacements = change.replacements
     copies = tuple(each.new._replace(name=each.working_name) for each in replacements)
     required = tuple(each.old.name for each in replacements if not each.old.nullable)
@@ -58,7 +61,7 @@ def replace_columns(table: Table, change: changes.ReplaceColumns) -> Replacing:
     finish: list[Alteration] = [changes.RenameColumn(each.working_name, each.new.name) for each in replacements]
     finish += [changes.ClusterBy(change.cluster_by)] if change.cluster_by else []
     finish.append(changes.DropColumns((change.journal.name,)))
-    return Replacing(
+    return ReplacementStatements(
         [
             make_change(table, changes.AddColumns((*copies, change.journal))),
             conversion.copy_values(table.name, replacements),
@@ -70,12 +73,12 @@ def replace_columns(table: Table, change: changes.ReplaceColumns) -> Replacing:
 
 
 def by_hand(table: Table, steps: Iterable[Change]) -> list[str]:
-    """All the statements that change something, as a person would run them."""
+    """The statements for these steps without the checks between them, for a dry run or for a user to run."""
     statements = []
     for step in steps:
         if isinstance(step, changes.ReplaceColumns):
-            replacing = replace_columns(table, step)
-            statements += [*replacing.copy_and_retire, *replacing.finish]
+            replacement = replace_columns(table, step)
+            statements += [*replacement.copy_and_retire, *replacement.finish]
         else:
             statements.append(make_change(table, step))
     return statements

@@ -13,7 +13,7 @@ Scope = str | TableName
 
 
 def tables(scope: Scope) -> str:
-    """For one table this also finds the names that start with its own, its child tables among them."""
+    """Given a table, this lists every name that starts with the table's, which includes its child tables."""
     return f"SHOW TABLES{_starting_with(scope)} IN SCHEMA {quote(_schema(scope))}"
 
 
@@ -30,13 +30,13 @@ def primary_keys(database: str, scope: Scope) -> str:
 
 
 def default_table_format(schema: str | None) -> str:
-    """For a schema, or else for the session's database."""
+    """Shows whether new tables are Iceberg tables, in a schema or, given None, in the session's database."""
     scope = f"SCHEMA {quote(schema)}" if schema else "DATABASE"
     return f"SHOW PARAMETERS LIKE 'DEFAULT_METADATA_WRITE_FORMAT' IN {scope}"
 
 
 def file_formats(name: tuple[str, ...]) -> str:
-    """Those of any schema, unless the name is in full. With no scope, the session's current schema would be one."""
+    """Searches the whole database unless the name has three parts. By default SHOW searches the current schema only."""
     scope = f"SCHEMA {qualified(*name[:2])}" if len(name) == 3 else "DATABASE"
     return f"SHOW FILE FORMATS LIKE {literal(_pattern(name[-1]))} IN {scope}"
 
@@ -56,5 +56,8 @@ def _starting_with(scope: Scope) -> str:
 
 
 def _pattern(name: str) -> str:
-    """LIKE ignores case and has wildcards, so the caller compares names anyway. A backslash alone could miss."""
+    """A LIKE pattern that matches at least this name, so the caller must still compare names.
+
+    A backslash would act as an escape and miss the name, so it becomes a wildcard.
+    """
     return name.replace("\\", "_")

@@ -15,7 +15,7 @@ def column_list(names: Iterable[str], alias: str = "") -> str:
 
 
 def work_column(name: str) -> str:
-    """A quoted name that no property can have."""
+    """The quoted name of a helper column, with a prefix that no property's column can have."""
     return quote(WORK_PREFIX + name)
 
 
@@ -42,7 +42,10 @@ def from_text(text: str, column_type: SqlType) -> str:
 
 
 def select_from_text(table: TableName, held: Sequence[Column], columns: Sequence[Column], *, as_bytes: bool) -> str:
-    """A subquery with these `columns`, for a table that holds some of them as text, or all as the bytes of text."""
+    """A subquery that converts a staging table's `held` columns to the types of `columns`.
+
+    The table holds some values as text or, with `as_bytes`, all of them as the UTF-8 bytes of their text.
+    """
 
     def value(stored: Column, column: Column) -> str:
         name = quote(column.name)

@@ -1,4 +1,4 @@
-"""Statements that bracket a transaction, and that put an end to those of a lost session."""
+"""Statements that begin and end a transaction, and that stop the work of a lost session."""
 
 BEGIN = "BEGIN"
 COMMIT = "COMMIT"
@@ -12,5 +12,5 @@ def abort(transaction: int) -> str:
 
 
 def end_session(session: int) -> list[str]:
-    """These only tidy up, since Snowflake may refuse the second: no row changes without its transaction's COMMIT."""
+    """Snowflake may refuse these. That is safe, because the lost session's changes need a COMMIT to take effect."""
     return [f"SELECT SYSTEM$CANCEL_ALL_QUERIES({session})", f"SELECT SYSTEM$ABORT_SESSION({session})"]

@@ -1,4 +1,4 @@
-"""`check` passes on a sound account, and pins each fault on its cause. Either way it leaves nothing behind."""
+"""`check` passes on a working account, and names the cause of each fault. Either way it leaves nothing behind."""
 
 import json
 import re

@@ -10,7 +10,7 @@ from tests.support.commands import invoke
 from tests.support.tap import TEXT, as_input, record, schema, state
 
 PROJECT = Path(__file__).parents[3]
-# The command runs in this process, so an option stands in for the pipe.
+# The command runs in this process, so an option replaces the pipe.
 COMMAND_LINE = re.compile(r"(?:(cat tap.jsonl|my-tap) \| )?target-snowflake (.*?)(?: > \S+)?")
 
 

@@ -1,4 +1,4 @@
-"""The plain target: its options, and its manners towards an orchestrator."""
+"""The plain target: its options, and what an orchestrator expects of it."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""An overwrite shows, and older versions go, only once a stream is complete."""
+"""An overwrite becomes visible, and rows of older versions are deleted, only once a stream is complete."""
 
 import threading
 
@@ -7,7 +7,7 @@ import pytest
 from tests.support.columns import create_table, types_of
 from tests.support.tap import INTEGER, TEXT, TIMESTAMP, activate_version, nullable, record, schema, state
 
-OLD, NEW = record({"id": 1}, version=1), record({"id": 2}, version=2)
+NEW = record({"id": 2}, version=2)
 SYNCING, IDLE = state({"currently_syncing": "items"}), state({"currently_syncing": None})
 MARKED = {"progress_markers": {}}
 COMPLETE = {

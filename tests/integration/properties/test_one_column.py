@@ -76,7 +76,7 @@ def ways_out_of(error, settings):
 
 
 def meanings(json_text):
-    """All that a value may be read as without being changed."""
+    """Every reading of a value that counts as unchanged."""
     value = exact_json(json_text)
     if isinstance(value, dict | list):
         return [value]
@@ -138,7 +138,7 @@ def assert_nothing_is_lost(target, values, kept):
 
 
 def finish(target, messages, values, settings):
-    """Load the messages, by every way out of each stop. Returns the settings of the last."""
+    """Load the messages, trying every remedy that each stop names. Returns the settings of the last."""
     count = len(kept_values(target)) if target.path.exists() else 0
     outcome = target.run(messages, **settings)
     if outcome.exit_code == 0:

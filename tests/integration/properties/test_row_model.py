@@ -1,4 +1,4 @@
-"""Whatever the batch boundaries, the tables end as a dictionary does that takes one record at a time."""
+"""Whatever the batch boundaries, the tables end up equal to a model that applies one record at a time."""
 
 import json
 import re
@@ -116,7 +116,7 @@ def a_run(random, rules, streams):
 
 @st.composite
 def scenarios(draw, method):
-    # Hypothesis's own choices lean to the first and the empty, and the faults here hide in dense, even mixes.
+    # Hypothesis favours first and empty choices, but bugs here need long inputs that mix all kinds evenly.
     random = draw(st.randoms(use_true_random=True))
     streams = random.choice([["items"], ["items"], ["items", "more"]])
     switches = [random.random() < chance for chance in (0.4, 0.4, 0.6, 0.5, 0.5)]

@@ -1,4 +1,4 @@
-"""A live account needs a default external volume for these."""
+"""Iceberg tables. On a live account these tests need a default external volume."""
 
 from datetime import datetime
 

@@ -36,7 +36,7 @@ def test_values_are_exact_with_nothing_set_up(snowflake):
 
 @pytest.mark.parametrize("options", USABLE.values(), ids=USABLE)
 def test_values_are_exact_through_a_named_format(snowflake, options):
-    # Each text alone in a table too, or the hardest would send the others through inline options with it.
+    # Each text also gets a table of its own, since one that the format would alter makes its whole batch bypass it.
     alone = {f"text_{n}": text for n, text in enumerate(samples.TEXTS) if text not in samples.PLAIN_TEXTS}
     messages = samples.messages() + samples.messages(samples.PLAIN_TEXTS, ["plain"])
     for name, text in alone.items():

@@ -22,7 +22,7 @@ from tests.support.tap import (
     verbatim,
 )
 
-NO_MOMENTS = {
+NOT_DATES_OR_TIMES = {
     "stamp": (
         TIMESTAMP,
         *("0000-00-00 00:00:00", "infinity", "-infinity", "2023-02-29T00:00:00Z", "2016-12-31T23:59:60Z", "n/a"),
@@ -48,7 +48,10 @@ def rejections(target):
 
 @pytest.mark.parametrize(
     ("cases", "settings"),
-    [(NO_MOMENTS, {}), (NOT_OF_THE_TYPE, {"on_bad_value": "set_aside", "column_types": {"pinned": "NUMBER(38,2)"}})],
+    [
+        (NOT_DATES_OR_TIMES, {}),
+        (NOT_OF_THE_TYPE, {"on_bad_value": "set_aside", "column_types": {"pinned": "NUMBER(38,2)"}}),
+    ],
 )
 def test_a_value_set_aside_leaves_null_and_a_row_of_its_own(local, cases, settings):
     cells = [(name, value) for name, (_, *values) in cases.items() for value in values]

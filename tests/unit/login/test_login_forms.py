@@ -127,7 +127,7 @@ def test_client_credentials_are_traded_for_a_token(server, log_in):
 
 @pytest.fixture
 def driver_arguments(monkeypatch):
-    """Stands in for the driver where a real login would contact a cloud."""
+    """Replaces the driver's `connect` where a real login would contact a cloud."""
     arguments = {}
     monkeypatch.setattr("snowflake.connector.connect", lambda **given: arguments.update(given) or Mock())
     return arguments

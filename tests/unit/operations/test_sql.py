@@ -8,7 +8,7 @@ import pytest
 
 from target_snowflake.config import parse
 from target_snowflake.identifiers import TableName
-from target_snowflake.operations.setup import Remark, setup_steps
+from target_snowflake.operations.setup import Comment, setup_steps
 from target_snowflake.warehouse.sql import administration, audit, inspection
 from tests.support.commands import invoke
 from tests.support.snapshots import assert_snapshot, assert_sql_snapshot, grammar_faults
@@ -74,7 +74,7 @@ def test_setup(name, tmp_path):
     assert "hunter2" not in script
     # sqlfluff does not know the privilege CREATE ICEBERG TABLE.
     for step in setup_steps(parse(CONFIGS[name])):
-        assert isinstance(step, Remark) or not grammar_faults(step.replace(", CREATE ICEBERG TABLE", "")), step
+        assert isinstance(step, Comment) or not grammar_faults(step.replace(", CREATE ICEBERG TABLE", "")), step
 
 
 def test_setup_without_a_config_shows_one():
