@@ -3,9 +3,9 @@
 from target_snowflake.config.about import ABOUT_FORMATS, about
 from target_snowflake.config.config import Config
 from target_snowflake.config.parsing import parse
-from target_snowflake.config.secret import Secret
 from target_snowflake.config.sources import load
 from target_snowflake.config.streams import StreamSettings, split_stream_name
+from target_snowflake.config.values import Secret
 
 __all__ = [
     "ABOUT_FORMATS",

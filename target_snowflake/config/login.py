@@ -6,8 +6,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from target_snowflake.config.declaration import setting
-from target_snowflake.config.secret import Secret
-from target_snowflake.config.values import BOOLEAN, IDENTIFIER, PATH, SECRET, TEXT, integer, one_of
+from target_snowflake.config.values import BOOLEAN, IDENTIFIER, PATH, SECRET, TEXT, Secret, integer, one_of
 
 _AUTHENTICATORS = (
     "externalbrowser",

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from target_snowflake.config.declaration import setting
-from target_snowflake.config.secret import Secret
-from target_snowflake.config.values import BOOLEAN, MASTER_KEY, PATH, SECRET, TEXT, dotted_name
+from target_snowflake.config.values import BOOLEAN, MASTER_KEY, PATH, SECRET, TEXT, Secret, dotted_name
 
 _STAGE = dotted_name("schema.stage", "database.schema.stage")
 

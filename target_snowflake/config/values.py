@@ -9,15 +9,28 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from target_snowflake.config.secret import Secret
 from target_snowflake.identifiers import MAX_IDENTIFIER_LENGTH, parse_name
 from target_snowflake.sql_types import SqlType, parse_type
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _WEEK_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True, repr=False)
+class Secret:
+    """Text that must not reach a log."""
+
+    _text: str
+
+    def reveal(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return "<secret>"
 
 
 class ValueType(NamedTuple):

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, TargetError, WarehouseError
+from target_snowflake.identifiers import TableName
 from target_snowflake.operations.awkward import COLUMNS
 from target_snowflake.operations.privileges import scratch_schema, try_making_tables
 from target_snowflake.operations.repeated_copy import rows_after_repeated_copy
 from target_snowflake.operations.round_trip import RoundTrip, scratch_name
-from target_snowflake.operations.schema_defaults import default_collation, masked_types
 from target_snowflake.transport import Provenance
 from target_snowflake.transport.archive import archive_key, archive_metadata
 from target_snowflake.transport.external import RunFolder, find_run_folder
 from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.catalog import Catalog
+from target_snowflake.warehouse.masking import masked_kinds
 from target_snowflake.warehouse.session import Session
-from target_snowflake.warehouse.sql import inspection
+from target_snowflake.warehouse.sql import ddl, inspection
 from target_snowflake.warehouses import file_format_for, open_warehouse
 
 
@@ -78,7 +79,7 @@ class CheckSteps:
         return f"can create tables in {listed}"
 
     def masking(self) -> str:
-        masked = {schema: masked_types(self._session, tried) for schema, tried in self._schemas.items()}
+        masked = {schema: self._masked_types(tried) for schema, tried in self._schemas.items()}
         self._is_masked = bool(masked[self._config.schemas[0]])
         if found := [f"{schema} ({', '.join(types)})" for schema, types in masked.items() if types]:
             raise NoteworthyError(
@@ -88,7 +89,7 @@ class CheckSteps:
         return f"values read back unchanged from a new table in {', '.join(masked)}"
 
     def collation(self) -> str:
-        collations = {schema: default_collation(self._session, tried) for schema, tried in self._schemas.items()}
+        collations = {schema: self._default_collation(tried) for schema, tried in self._schemas.items()}
         if found := [f"{schema} ({collation})" for schema, collation in collations.items() if collation]:
             raise NoteworthyError(
                 f"A default collation applies in {', '.join(found)}. A load compares keys without it."
@@ -192,6 +193,17 @@ class CheckSteps:
     @property
     def _is_external(self) -> bool:
         return bool(self._config.stage) and not self._config.local_path
+
+    def _masked_types(self, schema: str) -> list[str]:
+        """A load makes the same test before it relies on a staging table."""
+        table = TableName(schema, scratch_name())
+        kinds = masked_kinds(self._session.execute, table)
+        self._session.execute(ddl.drop_table(table))
+        return sorted(kinds)
+
+    def _default_collation(self, schema: str) -> str:
+        """Empty if there is none."""
+        return "".join(row["value"] for row in self._session.execute(inspection.show_default_collation(schema)))
 
     def _without_format_or_key(self) -> Config:
         """The config with the stage that a load would use, and nothing else that could make a COPY fail."""

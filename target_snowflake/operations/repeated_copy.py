@@ -26,7 +26,7 @@ def rows_after_repeated_copy(config: Config, session: Session, schema: str) -> i
     with tempfile.TemporaryDirectory() as folder, closing(open_stage(config, session, name)) as stage:
         file = Path(folder, f"{name}.csv")
         file.write_bytes(b"1\n")
-        for ending in (inspection.ROLLBACK, transactions.COMMIT):
+        for ending in (transactions.ROLLBACK, transactions.COMMIT):
             staged = stage.offer(session, schema, [file])
             session.execute(transactions.BEGIN)
             try:

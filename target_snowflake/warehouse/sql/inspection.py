@@ -8,27 +8,6 @@ from target_snowflake.warehouse.sql.text import column_list, lines
 CURRENT_LOGIN = 'SELECT CURRENT_USER() AS "USER_NAME", CURRENT_ROLE() AS "ROLE_NAME"'
 CURRENT_WAREHOUSE = 'SELECT CURRENT_WAREHOUSE() AS "WAREHOUSE_NAME"'
 SHOW_SCHEMAS = "SHOW SCHEMAS IN DATABASE"
-ROLLBACK = "ROLLBACK"
-
-SAMPLE_PREFIX = "A_"
-_SAMPLES = {
-    "VARCHAR": "'a.b@example.com'",
-    "NUMBER": "1234567",
-    "FLOAT": "1234.5::FLOAT",
-    "BOOLEAN": "TRUE",
-    "TIMESTAMP_NTZ": "'2024-02-29 12:34:56'::TIMESTAMP_NTZ",
-    "DATE": "'2024-02-29'::DATE",
-    "TIME": "'12:34:56'::TIME",
-    "BINARY": "TO_BINARY('00FF', 'HEX')",
-    "VARIANT": "PARSE_JSON('[1]')",
-}
-SELECT_SAMPLES = "SELECT " + ", ".join(f"{value} AS {quote(SAMPLE_PREFIX + kind)}" for kind, value in _SAMPLES.items())
-
-
-def create_samples(table: TableName) -> list[str]:
-    """A temporary table with the one row of SELECT_SAMPLES, which has a value of each type."""
-    columns = ", ".join(f"{quote(SAMPLE_PREFIX + kind)} {kind}" for kind in _SAMPLES)
-    return [f"CREATE TEMPORARY TABLE {table.sql} ({columns})", f"INSERT INTO {table.sql} {SELECT_SAMPLES}"]
 
 
 def show_default_collation(schema: str) -> str:

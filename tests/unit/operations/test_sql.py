@@ -55,8 +55,6 @@ def test_audit_and_inspection():
             inspection.CURRENT_LOGIN,
             inspection.CURRENT_WAREHOUSE,
             inspection.SHOW_SCHEMAS,
-            inspection.ROLLBACK,
-            *inspection.create_samples(TableName(SCHEMA, "_SDC_CHECK_A1")),
             inspection.show_default_collation(SCHEMA),
             inspection.use_schema(SCHEMA),
             inspection.select_all(TableName(SCHEMA, "_SDC_CHECK_A1"), ["ID", "A_TEXT"]),
