@@ -89,6 +89,7 @@ def set_aside(
         rows.append((bad.rows.table.table, bad.column, f"The value {bad.error.reason}.", text, loaded))
         if not counts[bad.rows.table, bad.column]:
             fate = "NULL" if loaded is None else "the nearest value"
+            fate = "a substitute that flags the row" if loaded and bad.column == names.DELETED_AT else fate
             firsts[bad.rows.table, bad.column] = (
                 f"{line_of(bad.record)}: the value {bad.error.reason}, and loaded as {fate}"
             )

@@ -17,6 +17,7 @@ from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Indices, Mask, Texts
 from target_snowflake.convert.converters import converter_for
 from target_snowflake.convert.converters.base import BadValueError, Problem
+from target_snowflake.convert.deletes import substitute_flag
 from target_snowflake.convert.json_lines import ABSENT, JsonLines
 from target_snowflake.schema.plan import Conversion
 from target_snowflake.sources import placeholders
@@ -63,6 +64,7 @@ class ColumnGroup(TextArray):
     def __init__(self, conversion: Conversion) -> None:
         super().__init__(conversion.type.kind)
         self._converter = converter_for(conversion)
+        self._is_delete_flag = conversion.is_delete_flag
         self._unused: list[tuple[int, Mask]] = []
         self._added: list[bytes] = []
         self._size = 0
@@ -96,6 +98,7 @@ class ColumnGroup(TextArray):
             present &= ~unused
             self.absent &= ~unused
         self.has_absent = bool(self.absent.any())
+        markers = present.copy() if self._is_delete_flag else None
         if self._converter.takes_strings:
             texts = self._as_strings(texts, present, not_strings)
             present[list(self.bad)] = False
@@ -106,6 +109,8 @@ class ColumnGroup(TextArray):
         odd = present & ~accepted
         if odd.any():
             self.texts = arrays.replaced(self.texts, odd, self._convert_odd(texts.filter(odd), np.flatnonzero(odd)))
+        if markers is not None:
+            self._flag_anyway(markers & ~arrays.valid(self.texts))
         self._bad_in_order = sorted(self.bad)
 
     def original(self, index: int) -> Raw:
@@ -113,6 +118,18 @@ class ColumnGroup(TextArray):
 
     def bad_between(self, start: int, stop: int) -> list[int]:
         return self._bad_in_order[bisect_left(self._bad_in_order, start) : bisect_left(self._bad_in_order, stop)]
+
+    def _flag_anyway(self, unflagged: Mask) -> None:
+        """Give a substitute to each delete whose marker has become NULL, which would make its row look live."""
+        if not unflagged.any():
+            return
+        error = BadValueError(f"marks a delete, but does not fit {self._converter.type}", Problem.CHANGED)
+        indices = np.flatnonzero(unflagged).tolist()
+        for index in indices:
+            if index not in self.bad or self.bad[index].problem is not Problem.TOO_WIDE:
+                self.bad[index] = error
+        substitutes = pa.array([substitute_flag(self.kind)] * len(indices), pa.string())
+        self.texts = arrays.replaced(self.texts, unflagged, substitutes)
 
     def _as_strings(self, texts: Texts, present: Mask, others: Mask) -> Texts:
         """The contents of each string. `others` are the values that are neither a string nor null."""

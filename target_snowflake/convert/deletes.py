@@ -1,10 +1,12 @@
 """Which records are deletes."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from target_snowflake.convert.converters.date_spellings import is_zero_date
 from target_snowflake.convert.json_lines import ABSENT, JsonLines
 from target_snowflake.schema.names import DELETED_AT, LSN_DELETED_PROPERTY
+from target_snowflake.sql_types import TIMESTAMPS, Kind
 
 _NULL = b"null"
 _EMPTY = (ABSENT, _NULL, b'""')
@@ -17,6 +19,15 @@ def delete_flags(markers: Mapping[str, JsonLines], count: int) -> JsonLines:
         return flags[0] if flags else JsonLines((_NULL + b"\n") * count, count)
     by_record = zip(*(each.split() for each in flags), strict=True)
     return JsonLines.joined([next((flag for flag in some if flag != _NULL), _NULL) for some in by_record])
+
+
+def substitute_flag(kind: Kind) -> str:
+    """What flags a row in a column that cannot hold its marker: the time now in UTC, or else a value that says yes."""
+    now = datetime.now(UTC)
+    if kind in TIMESTAMPS:
+        return now.isoformat(timespec="seconds")
+    others = {Kind.DATE: f"{now:%Y-%m-%d}", Kind.TIME: f"{now:%H:%M:%S}", Kind.BOOLEAN: "true", Kind.BINARY: "01"}
+    return others.get(kind, "1")
 
 
 def _without_empty(name: str, values: JsonLines) -> JsonLines:

@@ -156,9 +156,11 @@ class BatchBuilder:
         for number, slot in enumerate(spec.slots if plan.unwritten or self._patches.any() else ()):
             if slot in plan.unwritten:
                 lacking[number] = np.broadcast_to(~cleared, self._count)
+            elif slot == spec.extra_column:
+                lacking[number] = self._patches
             elif (absent := self._lacking(slot)) is not None:
                 lacking[number] = absent & self._patches
-        if not (any(each.any() for each in lacking.values()) or self._patches_extra.any()):
+        if not any(each.any() for each in lacking.values()):
             return None
         absent = np.zeros((len(spec.slots), self._count), np.bool_)
         for number, each in lacking.items():
@@ -181,11 +183,7 @@ class BatchBuilder:
 
     @cached_property
     def _is_whole(self) -> Mask:
-        return (
-            np.ones(self._count, np.bool_)
-            if self._absent is None
-            else ~(self._absent.any(axis=0) | self._patches_extra)
-        )
+        return np.ones(self._count, np.bool_) if self._absent is None else ~np.asarray(self._absent.any(axis=0))
 
     def _lacking(self, slot: Slot) -> Mask | None:
         """Which records bring neither a value for the slot nor an object or array that replaces it. None if all do."""

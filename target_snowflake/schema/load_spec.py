@@ -10,15 +10,19 @@ from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
 from target_snowflake.schema.desired import DesiredSchema, MethodRules
 from target_snowflake.schema.tables import Column, DesiredTable, Table
+from target_snowflake.schema.tree import path_in_row, slots_of
 
 ARRIVAL = Column(f"{names.WORK_PREFIX}ARRIVAL", sql_types.INTEGER)
 """The position of the row's record in the input."""
 DELETES = Column(f"{names.WORK_PREFIX}DELETES", sql_types.BOOLEAN)
 ABSENT = Column(f"{names.WORK_PREFIX}ABSENT", sql_types.TEXT)
-"""NULL for a whole record. Otherwise a character for each slot: 1 if the record leaves it as it is, else 0."""
+"""NULL for a whole record. Otherwise a character for each slot: 1 if the record leaves it as it is, else 0.
+
+For the extra column, 1 means that the record keeps the stored properties, and may add to them.
+"""
 
 Slot = str | TableName
-"""What a record can leave as it is: a column of the stream's own table, or a child table."""
+"""What a partial record can leave unchanged: a column of the stream's own table, or a child table."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class LoadSpec:
     hard_delete: bool = False
     extra_column: str | None = None
     """The column that holds the properties without one of their own, if the table has it."""
+    declared_properties: tuple[tuple[str, int], ...] = ()
+    """Set with `extra_column`: each name that has a slot of its own, and the index of that slot."""
 
     @property
     def root(self) -> TableSpec:
@@ -121,4 +127,19 @@ def load_spec(
     extra = next(
         (each.tree.other_properties for each in desired_schemas if each.tree.other_properties in root.by_name), None
     )
-    return LoadSpec((root, *sorted(children, key=lambda child: child.name)), rules, hard_delete, extra)
+    spec = LoadSpec((root, *sorted(children, key=lambda child: child.name)), rules, hard_delete, extra)
+    return replace(spec, declared_properties=_declared_properties(spec, desired_schemas, previous)) if extra else spec
+
+
+def _declared_properties(
+    spec: LoadSpec, desired_schemas: Sequence[DesiredSchema], previous: LoadSpec | None
+) -> tuple[tuple[str, int], ...]:
+    """An object has several slots. A record that carries it fills them all, so the first speaks for the rest."""
+    pairs = [(name, previous.slots[index]) for name, index in previous.declared_properties] if previous else []
+    for desired in desired_schemas:
+        pairs += [(name, slot) for name, node in desired.tree.members.items() for slot in slots_of(node)]
+        flattened = (column for column in desired.root.columns.values() if len(column.path) > 1)
+        pairs += [(names.SEPARATOR.join(path_in_row(column.path)), column.name) for column in flattened]
+    indices = {slot: index for index, slot in enumerate(spec.slots)}
+    last_to_first = sorted(((name, indices[slot]) for name, slot in pairs if slot in indices), reverse=True)
+    return tuple(dict(last_to_first).items())

@@ -103,4 +103,9 @@ def checked(name: str) -> str:
             f"{name[:80]!r} cannot name a table or column: "
             f"a name has 1 to {MAX_IDENTIFIER_LENGTH} characters, and no NUL"
         )
+    return without_surrogates(name)
+
+
+def without_surrogates(name: str) -> str:
+    """Half of a surrogate pair cannot be sent in SQL."""
     return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", name)

@@ -1,6 +1,6 @@
 """All that is needed to turn a stream's records into rows. Worker processes are sent a copy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,9 +11,9 @@ from target_snowflake.schema import comments, names
 from target_snowflake.schema.desired import DesiredSchema
 from target_snowflake.schema.load_spec import LoadSpec, Slot
 from target_snowflake.schema.tables import Column, DesiredColumn, Table
-from target_snowflake.schema.tree import ArrayNode, ColumnNode, Node, ObjectNode, path_in_row
+from target_snowflake.schema.tree import ColumnNode, path_in_row, slots_of
 from target_snowflake.sources.declarations import Declaration
-from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, NUMERIC, TEMPORAL, Kind, SqlType
+from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, NUMERIC, TEMPORAL, TEXT, VARIANT, Kind, SqlType
 
 Lock = Literal["column_types", "schema_changes"]
 
@@ -32,6 +32,8 @@ class Conversion(NamedTuple):
     parses_strings: bool = False
     has_python_spelling: bool = False
     """Set for a text key in which pipelinewise-target-snowflake wrote numbers and objects as Python prints them."""
+    is_delete_flag: bool = False
+    """Set for a `_SDC_DELETED_AT` that cannot hold every value. It must never load as NULL for a delete."""
 
 
 class ColumnPlan(NamedTuple):
@@ -64,7 +66,10 @@ class Plan:
         """For each slot that lies within an object or array, the top-level properties that replace it."""
         members = self.desired_schema.tree.members
         found: dict[Slot, tuple[str, ...]] = {
-            slot: (name,) for name, node in members.items() if not isinstance(node, ColumnNode) for slot in _slots(node)
+            slot: (name,)
+            for name, node in members.items()
+            if not isinstance(node, ColumnNode)
+            for slot in slots_of(node)
         }
         filled = {*found, *(node.column for node in members.values() if isinstance(node, ColumnNode))}
         for slot in self.spec.slots if self.desired_schema.infers else ():
@@ -150,6 +155,7 @@ def _conversion(column: Column, desired: DesiredColumn, settings: StreamSettings
         may_round=kind is Kind.FLOAT and desired.is_pinned and not is_key,
         is_inferred=desired.is_inferred and kind in NUMERIC | {Kind.BOOLEAN},
         parses_strings=desired.parses_strings and kind is not Kind.VARCHAR,
+        is_delete_flag=column.name == names.DELETED_AT and column.type not in (TEXT, VARIANT),
     )
 
 
@@ -164,15 +170,3 @@ def _has_python_spelling(key: Column, table: Table, settings: StreamSettings) ->
     batched_at = table.columns.get(names.BATCHED_AT)
     is_foreign = batched_at is not None and not batched_at.comment and settings.timestamp_offsets != "drop"
     return key.type.size == DEFAULT_TEXT_LENGTH or is_foreign
-
-
-def _slots(node: Node, *, in_root: bool = True) -> Iterator[Slot]:
-    if isinstance(node, ArrayNode):
-        yield node.table
-        yield from _slots(node.item, in_root=False)
-    elif isinstance(node, ObjectNode):
-        yield from filter(None, [node.other_values] if in_root else [])
-        for member in node.members.values():
-            yield from _slots(member, in_root=in_root)
-    elif in_root:
-        yield node.column

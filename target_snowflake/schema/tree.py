@@ -1,6 +1,6 @@
 """Where each part of a record goes: to a column, to flattened columns, or to a child table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -74,6 +74,19 @@ def path_in_row(path: Path) -> list[str]:
     for step in path:
         inner = [] if step is None else [*inner, step]
     return inner
+
+
+def slots_of(node: Node, *, in_root: bool = True) -> Iterator[str | TableName]:
+    """The columns of the stream's own table, and the child tables, that a node fills."""
+    if isinstance(node, ArrayNode):
+        yield node.table
+        yield from slots_of(node.item, in_root=False)
+    elif isinstance(node, ObjectNode):
+        yield from filter(None, [node.other_values] if in_root else [])
+        for member in node.members.values():
+            yield from slots_of(member, in_root=in_root)
+    elif in_root:
+        yield node.column
 
 
 def pin_name(root: TableName, table: TableName, column: str) -> str:

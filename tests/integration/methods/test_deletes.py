@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.support.tap import DELETED, TEXT, TIMESTAMP, nullable, record, records, schema
+from tests.support.tap import (
+    BOOLEAN,
+    DATE,
+    DELETED,
+    INTEGER,
+    TEXT,
+    TIMESTAMP,
+    exact_json,
+    nullable,
+    record,
+    records,
+    schema,
+)
 
 WHEN = DELETED["_sdc_deleted_at"]
 DELETES = [DELETED, {"_sdc_lsn_deleted_at": WHEN}, {"removed": WHEN}, {"removed": WHEN, "_sdc_deleted_at": None}]
@@ -49,3 +61,31 @@ def test_a_stream_that_knows_nothing_of_deletes_clears_the_flag(local):
     local.load([schema(), record({"id": 1})])
 
     assert local.rows() == [(1, None)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"on_bad_value": "set_aside"}], ids=str)
+def test_a_marker_that_does_not_fit_the_flag_still_flags_its_row_and_is_kept(local, settings):
+    flags = {"moments": TIMESTAMP, "days": DATE, "numbers": INTEGER, "truths": BOOLEAN}
+    markers = ["gone", "0000-00-00", "01/02/2024", " ", {"by": "me"}]
+    messages = [schema({"_sdc_deleted_at": flag}, stream=name) for name, flag in flags.items()]
+    for name in flags:
+        messages += [record({"id": key, "_sdc_deleted_at": each}, stream=name) for key, each in enumerate(markers)]
+        messages.append(record({"id": 9, "_sdc_deleted_at": ""}, stream=name))
+
+    local.load(messages, **settings)
+
+    kept = local.rows("table_name, record", "_SDC_REJECTED")
+    for table in map(str.upper, flags):
+        assert local.rows("id, _sdc_deleted_at IS NULL", table) == [*((key, False) for key in range(5)), (9, True)]
+        assert [exact_json(row)["_sdc_deleted_at"] for name, row in kept if name == table] == markers
+
+
+def test_a_true_marker_flags_a_row_in_the_timestamp_column_of_another_loader(local):
+    local.query("CREATE TABLE items (id NUMBER, _sdc_deleted_at TIMESTAMP_TZ(0))")
+    messages = [schema({"removed": BOOLEAN}), *records({"id": 1, "removed": True}, {"id": 2, "removed": False})]
+
+    assert "set_aside" in local.fail(messages, deleted_at_property="removed", on_bad_value="fail").error
+    local.load(messages, deleted_at_property="removed")
+
+    assert local.rows("id, _sdc_deleted_at IS NULL") == [(1, False), (2, True)]
+    assert len(local.rows("record", "_SDC_REJECTED")) == 1

@@ -103,3 +103,44 @@ def test_a_change_stream_changes_them_one_by_one(local, method, runs):
             *({"a": 1} | b, {"a": None} | b),
             *({"a": 1} | b, {"d": 4}),
         ]
+
+
+@pytest.mark.parametrize(("method", "runs"), [("upsert", 1), ("upsert", 2), ("history", 2)])
+def test_a_change_stream_keeps_them_where_their_column_is_text(local, method, runs):
+    first, later = [{"id": 1, "b": EXACT, "a": 1}], [{"id": 1, "a": 2}, {"id": 1, "a": 2}, {"id": 1}]
+    for rows in [first, later] if runs == 2 else [first + later]:
+        local.load([open_schema(), *records(*rows)], load_method=method, partial_records=True, iceberg_create=True)
+
+    earlier = [{"a": 1, "b": EXACT}] if method == "history" else []
+    assert local.columns()["_SDC_EXTRA"]["type"] == "TEXT"
+    assert variants(local) == [*earlier, {"a": 2, "b": EXACT}]
+
+
+@pytest.mark.parametrize(("method", "runs"), [("upsert", 1), ("upsert", 2), ("history", 2)])
+def test_a_property_leaves_them_once_a_record_brings_it_to_its_own_column(local, method, runs):
+    sent = {"a": 1, "o": {"x": 1}, "it's": [1]}
+    first = [open_schema(), *records(*({"id": key} | sent for key in range(1, 6)))]
+    later = [
+        open_schema({"a": INTEGER, "o": POINT, "it's": nullable("array", items=INTEGER)}),
+        *records({"id": 1, "a": 2}, {"id": 1}, {"id": 2, "a": None, "A": 3}, {"id": 3}, {"id": 4, "o": {}, "it's": []}),
+        record({"id": 5} | sent),
+    ]
+    settings = {"load_method": method, "partial_records": True, "data_flattening_max_level": 1, "child_tables": True}
+    for messages in [first, later] if runs == 2 else [first + later]:
+        local.load(messages, **settings)
+
+    current = "WHERE _sdc_valid_to IS NULL" if method == "history" else ""
+    found = local.query(f"SELECT a, _sdc_extra FROM items {current} ORDER BY id")
+    others = {"o": {"x": 1}, "it's": [1]}
+    assert [(row["A"], exact_json(row["_SDC_EXTRA"])) for row in found] == [
+        *((2, others), (None, others | {"A": 3})),
+        *((None, sent), (None, {"a": 1}), (1, None)),
+    ]
+
+
+def test_a_whole_record_replaces_them_beside_a_delete_and_a_dropped_property(local):
+    local.load([open_schema(), *records({"id": 1, "a": 1}, {"id": 2, "a": 1})])
+    schemas = [open_schema({"dropped": TEXT}), open_schema()]
+    local.load([*schemas, *records({"id": 1, "b": 2}, {"id": 2, "b": 2} | DELETED)], add_metadata_columns=True)
+
+    assert variants(local) == [{"b": 2}, {"a": 1, "b": 2}]

@@ -189,8 +189,9 @@ def hard_deletes():
 
 def partial_records():
     yield from load(spec_of(NOTE, PRICE, FLAG), has_deletes=True, absence=(0, 1, 2, 0))
-    extra = Column(names.EXTRA, sql_types.VARIANT)
-    yield from load(spec_of(extra, extra_column=extra.name), patches_extra=True, absence=(0, 1), key_ranges=ASCENDING)
+    for extra in (Column(names.EXTRA, sql_types.VARIANT), Column(names.EXTRA, TEXT)):
+        spec = spec_of(extra, extra_column=extra.name, declared_properties=(("it's", 0),))
+        yield from load(spec, patches_extra=True, absence=(0, 1), key_ranges=ASCENDING)
 
 
 def masked_columns_that_records_leave_out():
