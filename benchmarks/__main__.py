@@ -3,10 +3,11 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks import bill, comparison, features, shapes
+from benchmarks import bill, cliffs, comparison, features, shapes
 from benchmarks.rig import Rig
 
-USUAL = {"speed": shapes.speed, "memory": shapes.memory, "features": features.features, "start": comparison.start}
+USUAL = {"speed": shapes.speed, "memory": shapes.memory, "features": features.features}
+USUAL |= {"cliffs": cliffs.cliffs, "start": comparison.start}
 PARTS = USUAL | {"peers": comparison.against_peers, "bill": bill.bill}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Prints Markdown tables.")
