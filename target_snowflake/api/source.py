@@ -8,8 +8,10 @@ from target_snowflake.api.frames import Frame, example_row, is_frame, open_frame
 from target_snowflake.api.values import UnloadableError, copy_object, json_lines
 from target_snowflake.config import StreamSettings
 from target_snowflake.errors import ConfigError, InputError
+from target_snowflake.identifiers import TableName
 from target_snowflake.limits import CHUNK_BYTES, MAX_NESTING
 from target_snowflake.run import Source
+from target_snowflake.schema.desired import infers_columns
 from target_snowflake.schema.observed import Observed, inference_depth
 from target_snowflake.schema.resolver import Resolver
 from target_snowflake.schema.tables import describe
@@ -57,7 +59,8 @@ class _Reader:
     def read(self, items: Iterable[Any], schema: dict[str, Any]) -> _Items:
         message = json_lines([{"type": SCHEMA, "stream": self._stream, "schema": schema}])
         yield Chunk(message, 1, Origin(label="before row"))
-        if self._settings.undeclared_properties == "add" or not Resolver(schema).resolve(schema).properties:
+        table, keys = TableName(self._settings.schema, self._stream), self._settings.key_properties or ()
+        if infers_columns(table, Resolver(schema), list(filter(None, keys)), self._settings):
             self._observed = Observed()
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         for item in items:

@@ -26,9 +26,10 @@ from target_snowflake.schema.observed import (
     DateTimeText,
     FixedPoint,
     TimeText,
+    marked_integer,
 )
 from target_snowflake.schema.tables import Path
-from target_snowflake.sources.arrow_lines import duration_text
+from target_snowflake.sources.iso_8601 import duration_text
 
 _EXACT_AS_THEY_ARE = frozenset({str, bool, type(None), date})
 _DAYS_OR_LONGER = ("Y", "M", "W", "D")
@@ -109,11 +110,6 @@ def _array(items: Any) -> list[Any]:
         raise
 
 
-def _integer(value: Any) -> int | Decimal:
-    number = int(value)
-    return number if abs(number) <= FLOAT_INTEGERS else FixedPoint(number)
-
-
 def _float(value: Any) -> float:
     return float(value) if isfinite(value) else _NotFinite(value)
 
@@ -163,7 +159,7 @@ _COPIERS: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
     (list | tuple, _array),
     (str, str.__str__),
     (np.timedelta64, _numpy_duration),
-    (int | np.integer, _integer),
+    (int | np.integer, lambda value: marked_integer(int(value))),
     (float, _float),
     (Decimal, _decimal),
     (datetime, _datetime),

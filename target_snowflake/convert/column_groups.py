@@ -49,11 +49,7 @@ class ColumnSlice(NamedTuple, Generic[ArrayT]):
 
     @property
     def texts(self) -> Texts:
-        return self.of(self.cells.texts)
-
-    def of(self, texts: Texts) -> Texts:
-        """This column's part of another array, which has one entry for each cell of the group."""
-        return texts.slice(self.start, self.stop - self.start)
+        return self.cells.texts.slice(self.start, self.stop - self.start)
 
 
 def whole_column(kind: Kind, texts: Texts) -> ColumnSlice[TextArray]:

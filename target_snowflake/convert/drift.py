@@ -8,7 +8,7 @@ from typing import Any
 
 from target_snowflake.convert.converters.floats import is_exact_in_float, read_decimal
 from target_snowflake.identifiers import TableName
-from target_snowflake.schema.observed import FLOAT_INTEGERS, FixedPoint
+from target_snowflake.schema.observed import marked_integer
 from target_snowflake.schema.tables import Extent, Path
 from target_snowflake.sources import placeholders
 
@@ -45,9 +45,9 @@ def python_values(json_values: Iterable[bytes]) -> list[Any]:
     return list(json.loads(f"[{listed}]", parse_int=_integer, parse_float=_fraction))
 
 
-def _integer(text: str) -> int | FixedPoint:
-    number = FixedPoint(text)
-    return int(text) if number.copy_abs() <= FLOAT_INTEGERS else number
+def _integer(text: str) -> int | Decimal:
+    # int() refuses text of more than 4,300 digits.
+    return marked_integer(Decimal(text))
 
 
 def _fraction(text: str) -> float | Decimal:

@@ -28,12 +28,12 @@ class Constant(NamedTuple):
     text: str | None
 
 
-Source = ColumnSlice[TextArray] | Constant
+BatchColumn = ColumnSlice[TextArray] | Constant
 
 
 @dataclass(frozen=True)
 class RecordBatch:
-    columns: list[Source]
+    columns: list[BatchColumn]
     rows: int
     keep: Mask | None = None
     """Which of the rows go into the file, if not all."""
@@ -98,7 +98,7 @@ class BatchBuilder:
             keep = ~self._extraction.deletes & (True if keep is None else keep)
         return record_batches + [self._child_record_batch(child, columns, keep) for child in self._spec.children]
 
-    def _root_column(self, column: Column) -> Source:
+    def _root_column(self, column: Column) -> BatchColumn:
         kind, arrival = column.type.kind, self._arrival
         if span := self._root.spans.get(column.name):
             return span
@@ -113,7 +113,7 @@ class BatchBuilder:
             return whole_column(kind, _patterns(self._absent, ~self._is_whole))
         return self._generated(column) if column.name in self._plan.desired_schema.generated else Constant(kind, None)
 
-    def _generated(self, column: Column) -> Source:
+    def _generated(self, column: Column) -> BatchColumn:
         kind, arrival = column.type.kind, self._arrival
         if column.name == names.BATCHED_AT:
             return Constant(kind, str(np.datetime64(arrival.microseconds, "us")))
@@ -123,12 +123,14 @@ class BatchBuilder:
             return whole_column(kind, pc.binary_join_element_wise(arrival.load_id, _digits(arrival.positions), "-"))
         return Constant(kind, arrival.load_id if column.name == names.LOAD_ID else None)
 
-    def _child_record_batch(self, child: TableSpec, root_columns: dict[str, Source], keep: Mask | None) -> RecordBatch:
+    def _child_record_batch(
+        self, child: TableSpec, root_columns: dict[str, BatchColumn], keep: Mask | None
+    ) -> RecordBatch:
         rows = self._extraction.tables.get(child.name) or TableRows(child.name, np.zeros(0, np.intp))
         links = {names.source_key(key): key for key in self._spec.root.keys or (names.ROW_ID,)}
         levels = {names.level_id(level): places for level, places in enumerate(rows.positions)}
 
-        def cells(column: Column) -> Source:
+        def cells(column: Column) -> BatchColumn:
             if span := rows.spans.get(column.name):
                 return span
             if column.name in levels:

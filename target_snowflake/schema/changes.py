@@ -115,7 +115,6 @@ class DropClusteringKey:
         return "drop the clustering key"
 
 
-ColumnChange = AddColumns | ResizeColumns | ReplaceColumns
 KeyChange = DropPrimaryKey | AddPrimaryKey | DropClusteringKey | ClusterBy
 Alteration = AddColumns | ResizeColumns | RenameColumn | DropColumns | AllowNulls | KeyChange
 Change = CreateTable | ReplaceColumns | Alteration

@@ -1,6 +1,6 @@
 """All that a stream asks of the warehouse: its tables, their keys, and the columns that the target adds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -89,6 +89,20 @@ def key_properties(declaration: Declaration, settings: StreamSettings) -> tuple[
     )
 
 
+def infers_columns(table: TableName, resolver: Resolver, keys: Collection[str], settings: StreamSettings) -> bool:
+    """Undeclared properties get columns if the user asks, or if the schema declares nothing or leaves out a key."""
+    declared = resolver.root.properties
+    if settings.undeclared_properties == "add" or not declared:
+        return True
+    if all(key in declared for key in keys):
+        return False
+    # A key may still name a flattened column, or a property in another letter case.
+    key_columns = tuple(names.column_name([key]) for key in keys)
+    builder = TreeBuilder(table, key_columns, resolver, settings, infers=False)
+    builder.build(Observed())
+    return not all(name in builder.root.columns for name in key_columns)
+
+
 def desired_schema_of(inputs: StreamInputs) -> DesiredSchema:
     """Raises InputError with a clause, which the caller puts after the stream's name."""
     try:
@@ -101,17 +115,10 @@ def _desired_schema(inputs: StreamInputs) -> DesiredSchema:
     schema, settings = inputs.declaration.schema, inputs.settings
     keys, rules = {names.column_name([key]): key for key in key_properties(inputs.declaration, settings)}, inputs.rules
     resolver = Resolver(schema)
-    shape = resolver.resolve(schema)
-
-    def build(*, infers: bool) -> tuple[TreeBuilder, ObjectNode]:
-        builder = TreeBuilder(inputs.table, tuple(keys), resolver, settings, infers=infers)
-        return builder, builder.build(shape, inputs.observed)
-
-    infers = settings.undeclared_properties == "add" or not shape.properties
-    builder, tree = build(infers=infers)
-    if not infers and not keys.keys() <= builder.root.columns.keys():
-        infers = True
-        builder, tree = build(infers=True)
+    resolved = resolver.root
+    infers = infers_columns(inputs.table, resolver, keys.values(), settings)
+    builder = TreeBuilder(inputs.table, tuple(keys), resolver, settings, infers=infers)
+    tree = builder.build(inputs.observed)
     columns = builder.root.columns
 
     # Child rows need something to refer to, and a table needs a column.
@@ -126,7 +133,7 @@ def _desired_schema(inputs: StreamInputs) -> DesiredSchema:
             raise InputError(
                 f"its key {key!r} names a column that the target fills itself. Choose another with key_properties"
             )
-        is_decimal = resolver.resolve(shape.properties.get(key)).formats & DECIMAL_FORMATS
+        is_decimal = resolver.resolve(resolved.properties.get(key)).formats & DECIMAL_FORMATS
         if is_decimal and inputs.has_text_decimal_keys and (column := columns.get(name)):
             columns[name] = replace(column, type=sql_types.TEXT, also_fits=column.also_fits | {Kind.NUMBER})
     cluster_by = tuple(map(names.usable_column, settings.cluster_by))
@@ -144,17 +151,19 @@ def _desired_schema(inputs: StreamInputs) -> DesiredSchema:
         {table.name: table for table in (root, *children)},
         rules,
         generated=frozenset(generated),
-        is_partial=_is_change_stream(schema, shape) if settings.partial_records is None else settings.partial_records,
+        is_partial=_is_partial(schema, resolved, settings),
         infers=infers,
         delete_markers=tuple(dict.fromkeys(filter(None, markers))),
         displaced=displaced,
-        is_blank=not shape.properties and not inputs.observed.kinds,
+        is_blank=not resolved.properties and not inputs.observed.kinds,
     )
 
 
-def _is_change_stream(schema: object, shape: ResolvedSchema) -> bool:
+def _is_partial(schema: object, resolved: ResolvedSchema, settings: StreamSettings) -> bool:
+    if settings.partial_records is not None:
+        return settings.partial_records
     is_marked = isinstance(schema, dict) and schema.get(_PATCH_MARKER) == "PATCH"
-    return is_marked or names.DELETED_PROPERTY in shape.properties
+    return is_marked or names.DELETED_PROPERTY in resolved.properties
 
 
 def _generated_columns(inputs: StreamInputs, *, needs_row_id: bool) -> dict[str, DesiredColumn]:

@@ -36,7 +36,7 @@ class FixedPoint(Decimal):
 
 
 FLOAT_INTEGERS = 2**53
-"""An integer past this is a FixedPoint, so that floats beside it do not bring it into a FLOAT column."""
+"""FLOAT holds every integer up to this."""
 
 # A subclass comes before its base.
 _KINDS: dict[type, str] = {
@@ -55,6 +55,11 @@ _KINDS: dict[type, str] = {
     list: "array",
 }
 _FORMATS = frozenset({"date-time", "date", "time", "binary"})
+
+
+def marked_integer(number: int | Decimal) -> int | FixedPoint:
+    """Mark an integer that FLOAT might round, so that floats beside it do not make its column a FLOAT."""
+    return int(number) if -FLOAT_INTEGERS <= number <= FLOAT_INTEGERS else FixedPoint(number)
 
 
 class InferenceDepth(NamedTuple):

@@ -55,6 +55,10 @@ class Resolver:
         # Parts that many others share are resolved once, or the work could double with each level.
         self._resolved: dict[int, tuple[Any, ResolvedSchema]] = {}
 
+    @property
+    def root(self) -> ResolvedSchema:
+        return self.resolve(self._root)
+
     def resolve(self, schema: Any) -> ResolvedSchema:
         if not isinstance(schema, dict):
             return ResolvedSchema(types=frozenset(), allows_any_text=False) if schema is False else ResolvedSchema()
@@ -89,6 +93,16 @@ class Resolver:
         return target if pointer[:1] in ("", "/") else None
 
 
+def without_draft_4_bounds(schema: dict[str, Any]) -> dict[str, Any]:
+    """In draft 4, `exclusiveMinimum` is a flag on `minimum`. Restate it as later drafts do, as the bound itself."""
+    for inclusive, exclusive in _BOUNDS:
+        if isinstance(schema.get(exclusive), bool):
+            schema = dict(schema)
+            if schema.pop(exclusive) and inclusive in schema:
+                schema[exclusive] = schema.pop(inclusive)
+    return schema
+
+
 def _own_keywords(schema: dict[str, Any]) -> ResolvedSchema:
     properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
     items = schema.get("items")
@@ -101,7 +115,7 @@ def _own_keywords(schema: dict[str, Any]) -> ResolvedSchema:
     precision, scale = _declared_decimal(schema) if formats & DECIMAL_FORMATS else (None, None)
     if precision is None or scale is None:
         precision, scale = None, _scale_of(schema.get("multipleOf"))
-        digits = [_bound_digits(schema, *keywords) for keywords in _BOUNDS]
+        digits = [_bound_digits(without_draft_4_bounds(schema), *keywords) for keywords in _BOUNDS]
     else:
         digits = [precision - scale]
     return ResolvedSchema(
@@ -147,12 +161,10 @@ def _scale_of(multiple_of: Any) -> int | None:
 
 
 def _bound_digits(schema: dict[str, Any], inclusive: str, exclusive: str) -> int | None:
-    # In draft 4 the exclusive keyword is a flag on the other; later it is the bound itself.
-    is_bound_itself = _number(schema.get(exclusive)) is not None
-    bound = _number(schema.get(exclusive if is_bound_itself else inclusive))
+    is_exclusive = _number(schema.get(exclusive)) is not None
+    bound = _number(schema.get(exclusive if is_exclusive else inclusive))
     if not bound:
         return None if bound is None else 0
-    is_exclusive = is_bound_itself or schema.get(exclusive) is True
     is_power_of_ten = bytes(bound.as_tuple().digits).rstrip(b"\0") == b"\1"
     return max(0, bound.adjusted() + (0 if is_exclusive and is_power_of_ten else 1))
 

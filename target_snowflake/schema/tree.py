@@ -108,8 +108,8 @@ class TreeBuilder:
         self.root = TableColumns(root, 0, ())
         self.branches = {root: self.root}
 
-    def build(self, resolved: ResolvedSchema, observed: Observed) -> ObjectNode:
-        tree = self._fields(resolved, observed, _Place((), self.root, ()))
+    def build(self, observed: Observed) -> ObjectNode:
+        tree = self._fields(self._resolver.root, observed, _Place((), self.root, ()))
         # Last, so that no property loses its name to one of these columns.
         for node, declared, place in self._flattened:
             self._add_catch_all_columns(node, declared, place)

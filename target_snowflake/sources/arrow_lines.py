@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from target_snowflake.errors import InputError
 from target_snowflake.limits import CHUNK_BYTES
 from target_snowflake.sources.chunks import Chunk, Origin
+from target_snowflake.sources.iso_8601 import duration_text, offset_text
 
 Array: TypeAlias = Any
 Texts: TypeAlias = Any
@@ -42,12 +42,6 @@ def arrow_chunks(batches: Iterable[Any], origin: Origin) -> Iterator[Chunk]:
             raise InputError(f"Stream {origin.stream!r}, {origin.name(lines)}: its Arrow data {error}.") from None
     if lines:
         yield Chunk(data, lines, origin)
-
-
-def duration_text(nanoseconds: int) -> str:
-    """ISO 8601, in seconds. Snowflake has no column type for a duration."""
-    seconds = f"{Decimal(f'{abs(nanoseconds)}e-9'):f}".rstrip("0").removesuffix(".")
-    return f"{'-' if nanoseconds < 0 else ''}PT{seconds}S"
 
 
 def is_any_list(kind: Any) -> bool:
@@ -162,13 +156,8 @@ def _timestamps(array: Array) -> Texts:
     if array.type.tz not in (None, "UTC"):
         # Arrow's own text leaves out the seconds of an offset, which old local mean times have.
         clocks = pc.local_timestamp(array)
-        offsets = _each_distinct(pc.seconds_between(utc, clocks), _offset_text)
+        offsets = _each_distinct(pc.seconds_between(utc, clocks), offset_text)
     return _joined('"', pc.replace_substring(_plain(clocks), " ", "T"), offsets, '"')
-
-
-def _offset_text(seconds: int) -> str:
-    minutes, second = divmod(abs(seconds), 60)
-    return f"{'-' if seconds < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}" + (f":{second:02}" if second else "")
 
 
 def _durations(array: Array) -> Texts:

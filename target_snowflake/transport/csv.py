@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,9 @@ from isal import isal_zlib
 from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Texts
 from target_snowflake.convert.column_groups import TextArray
-from target_snowflake.convert.record_batches import Constant, EncodedBlock, RecordBatch, Source
+from target_snowflake.convert.record_batches import EncodedBlock, RecordBatch
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind
-from target_snowflake.transport.file_format import FileFormat, Option, as_cells
+from target_snowflake.transport.file_format import FileFormat, Option, once_per_array
 
 _ENCLOSED_KINDS = SEMI_STRUCTURED | {Kind.VARCHAR, Kind.BINARY}
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
@@ -66,14 +66,8 @@ class Csv(FileFormat):
         spool.rename(file)
 
     def _encode(self, record_batches: Sequence[RecordBatch]) -> list[EncodedBlock]:
-        @cache
-        def fields(source: TextArray | Constant) -> Texts:
-            return self._fields(source) if isinstance(source, TextArray) else self._fields(as_cells(source))[0]
-
-        def column(source: Source) -> Texts:
-            return fields(source) if isinstance(source, Constant) else source.of(fields(source.cells))
-
-        return [self._lines(list(map(column, record_batch.columns)), record_batch) for record_batch in record_batches]
+        fields = once_per_array(self._fields)
+        return [self._lines(list(map(fields, record_batch.columns)), record_batch) for record_batch in record_batches]
 
     def _fields(self, cells: TextArray) -> Texts:
         texts = cells.texts

@@ -4,9 +4,11 @@ Workers encode each chunk's rows as a *piece*. Pieces are appended to a spool on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +16,7 @@ import pyarrow.compute as pc
 from target_snowflake.convert import arrays
 from target_snowflake.convert.arrays import Mask
 from target_snowflake.convert.column_groups import TextArray
-from target_snowflake.convert.record_batches import Constant, EncodedBlock, RecordBatch
+from target_snowflake.convert.record_batches import BatchColumn, Constant, EncodedBlock, RecordBatch
 from target_snowflake.sql_types import Kind
 
 Option = str | int | bool | tuple[str, ...] | None
@@ -78,26 +80,34 @@ class FileFormat(ABC):
         blocks = self._encode(record_batches)
         if self.misread == MisreadValues():
             return blocks
-        masks: dict[TextArray | Constant, Mask | None] = {}
+        misread_rows = once_per_array(self.misread.among)
 
-        def is_altered(record_batch: RecordBatch) -> bool:
-            for column in record_batch.columns:
-                source = column if isinstance(column, Constant) else column.cells
-                if source not in masks:
-                    masks[source] = self.misread.among(as_cells(source))
-                mask = masks[source]
-                if (
-                    mask is not None
-                    and (mask if isinstance(column, Constant) else mask[column.start : column.stop]).any()
-                ):
-                    return True
-            return False
+        def is_misread(record_batch: RecordBatch) -> bool:
+            return any(rows is not None and rows.any() for rows in map(misread_rows, record_batch.columns))
 
         return [
-            block._replace(would_be_misread=is_altered(record_batch))
+            block._replace(would_be_misread=is_misread(record_batch))
             for block, record_batch in zip(blocks, record_batches, strict=True)
         ]
 
 
-def as_cells(source: TextArray | Constant) -> TextArray:
-    return TextArray(source.kind, pa.array([source.text], pa.string())) if isinstance(source, Constant) else source
+def once_per_array(compute: Callable[[TextArray], Any]) -> Callable[[BatchColumn], Any]:
+    """Make a function of whole arrays into one of columns, which computes once for all that are slices of one array.
+
+    `compute` returns a result for each value, or None. A column gets its slice of that, and a constant one item.
+    """
+
+    @cache
+    def of_whole(source: TextArray | Constant) -> Any:
+        if isinstance(source, TextArray):
+            return compute(source)
+        results = compute(TextArray(source.kind, pa.array([source.text], pa.string())))
+        return None if results is None else results[0]
+
+    def of_column(column: BatchColumn) -> Any:
+        if isinstance(column, Constant):
+            return of_whole(column)
+        results = of_whole(column.cells)
+        return None if results is None else results[column.start : column.stop]
+
+    return of_column

@@ -20,6 +20,7 @@ from target_snowflake.convert.converters.date_spellings import (
     read_moment,
     unreadable,
 )
+from target_snowflake.sources.iso_8601 import offset_text
 from target_snowflake.sql_types import MAX_SECOND_DECIMALS, Kind
 
 _YEAR = r"(?:[1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])"
@@ -134,10 +135,10 @@ class Timestamps(_Moments):
         if self.type.kind is Kind.TIMESTAMP_NTZ:
             return seconds if self.conversion.to_utc else 0, ""
         # Snowflake's offsets are whole minutes, and those of old local mean times are not.
-        return seconds % 60, _offset_text(seconds - seconds % 60).removesuffix(":00")
+        return seconds % 60, offset_text(seconds - seconds % 60)
 
     def _spell(self, moment: ParsedTime, original: str) -> str:
-        offset = "" if moment.offset is None else _offset_text(moment.offset)
+        offset = "" if moment.offset is None else offset_text(moment.offset)
         return f"{_day_of(moment).isoformat()}T{_clock_text(moment)}{offset}"
 
 
@@ -150,8 +151,3 @@ def _day_of(moment: ParsedTime) -> date:
 def _clock_text(moment: ParsedTime) -> str:
     fraction = moment.fraction.rstrip("0")
     return (moment.clock or time()).isoformat() + (f".{fraction}" if fraction else "")
-
-
-def _offset_text(seconds: int) -> str:
-    minutes, second = divmod(abs(seconds), 60)
-    return f"{'-' if seconds < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}:{second:02}"

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from target_snowflake.convert.converters.floats import without_float_noise
 from target_snowflake.convert.validation.formats import FORMATS
+from target_snowflake.schema.resolver import without_draft_4_bounds
 
 _LATER_DRAFTS = {"2019-09": "Draft201909Validator", "2020-12": "Draft202012Validator"}
 _SCHEMAS_BY_NAME = frozenset(
     {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
 )
 _NOT_SCHEMAS = frozenset({"const", "default", "dependentRequired", "enum", "examples"})
-_BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
 class Rules(NamedTuple):
@@ -48,8 +48,4 @@ def _restated(schema: Any) -> Any:
                 restated[keyword] = value
         elif keyword != "$schema":
             restated[keyword] = value if keyword in _NOT_SCHEMAS else _restated(value)
-    for exclusive, inclusive in _BOUNDS.items():
-        # In draft 4 the exclusive keyword is a flag on the other; later it is the bound itself.
-        if isinstance(restated.get(exclusive), bool) and restated.pop(exclusive) and inclusive in restated:
-            restated[exclusive] = restated.pop(inclusive)
-    return restated
+    return without_draft_4_bounds(restated)

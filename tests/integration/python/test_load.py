@@ -127,6 +127,12 @@ def test_a_json_schema_takes_the_place_of_inference(load, local):
     assert local.rows("other") == [(None,), (date(2024, 1, 2),)]
 
 
+def test_a_json_schema_that_leaves_out_the_key_has_the_rest_inferred_from_python_types(load, local):
+    load([{"day": date(2024, 1, 2), "n": 1}], schema={"properties": {"n": {"type": "integer"}}}, primary_key="day")
+
+    assert local.rows("day, n") == [(date(2024, 1, 2), 1)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

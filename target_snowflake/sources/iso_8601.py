@@ -1,0 +1,15 @@
+"""The ISO 8601 text that Arrow's values, Python's values and the converters have to agree on."""
+
+from decimal import Decimal
+
+
+def offset_text(seconds: int) -> str:
+    """Such as `+05:30`. Only an offset with seconds, as old local mean times have, gets a third part."""
+    minutes, second = divmod(abs(seconds), 60)
+    return f"{'-' if seconds < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}" + (f":{second:02}" if second else "")
+
+
+def duration_text(nanoseconds: int) -> str:
+    """Such as `PT90.5S`. Snowflake has no column type for a duration."""
+    seconds = f"{Decimal(f'{abs(nanoseconds)}e-9'):f}".rstrip("0").removesuffix(".")
+    return f"{'-' if nanoseconds < 0 else ''}PT{seconds}S"
