@@ -25,7 +25,7 @@ _EXAMPLES: tuple[tuple[Callable[[Any], bool], object], ...] = (
 
 
 class Frame(Protocol):
-    """Whatever speaks Arrow's C stream protocol."""
+    """Any object that implements Arrow's C stream protocol."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
@@ -45,7 +45,7 @@ def open_frame(frame: Frame, place: str) -> pa.RecordBatchReader:
 
 
 def example_row(schema: pa.Schema) -> dict[str, Any]:
-    """Values from which the columns are inferred that these types call for."""
+    """A row with one value of each field's type, so that columns are inferred for a frame as they are for dicts."""
     return {field.name: _example(field.type) for field in schema}
 
 

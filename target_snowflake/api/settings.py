@@ -12,7 +12,7 @@ from target_snowflake.config.parsing import SETTING_NAMES, given
 from target_snowflake.errors import ConfigError
 from target_snowflake.identifiers import parse_name, quote
 
-# An iterable that fails raises, so unlike a tap's output its end does prove it complete.
+# An iterable raises if it fails. So its end, unlike the end of a tap's output, proves that it is complete.
 _ALWAYS = {"trust_end_of_input": True, "primary_key_required": False}
 
 

@@ -1,4 +1,4 @@
-"""The caller's rows as the pipeline's input: a SCHEMA, then chunks of records, each behind the types that it brings."""
+"""The caller's rows as a run's input: a SCHEMA, then chunks of records. A Sample precedes a chunk with new types."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ Row = Mapping[Any, Any]
 Rows = Iterable[Row | Iterable[Row] | Frame] | Frame
 _Items = Iterator[Chunk | Sample | None]
 
-# Copies are written in groups, which are small enough to stay in the processor's cache.
+# Rows are encoded as JSON in groups, which are small enough to stay in the processor's cache.
 _GROUP_BYTES = 64 << 10
 _PATIENCE_SECONDS = 1.0
 _NOT_PAGES = (str, bytes, bytearray, Mapping)
@@ -53,7 +53,7 @@ class _Reader:
         self._group: list[dict[str, Any]] = []
         self._group_size = 1
         self._lines = bytearray()
-        self._news: list[object] = []
+        self._sample_rows: list[object] = []
         self._deadline = 0.0
 
     def read(self, items: Iterable[Any], schema: dict[str, Any]) -> _Items:
@@ -103,7 +103,7 @@ class _Reader:
     def _observe(self, rows: Sequence[object]) -> None:
         """A Sample makes the workers wait, so it holds only rows that have shown something new."""
         if self._observed and self._observed.add_at((), rows, inference_depth(self._settings)):
-            self._news += rows
+            self._sample_rows += rows
 
     def _is_due(self) -> bool:
         return len(self._lines) >= CHUNK_BYTES or time.monotonic() > self._deadline
@@ -111,16 +111,16 @@ class _Reader:
     def _send(self) -> _Items:
         if self._group:
             self._write_group()
-        if self._news:
-            yield Sample(self._stream, self._news, f"from row {self._rows_sent + 1}")
+        if self._sample_rows:
+            yield Sample(self._stream, self._sample_rows, f"from row {self._rows_sent + 1}")
         yield Chunk(self._lines, self._rows_read - self._rows_sent, self._origin) if self._lines else None
-        self._lines, self._news, self._rows_sent = bytearray(), [], self._rows_read
+        self._lines, self._sample_rows, self._rows_sent = bytearray(), [], self._rows_read
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
 
     def _read_frame(self, frame: Frame) -> _Items:
         reader = open_frame(frame, self._place)
         self._observe([example_row(reader.schema)])
-        if self._rows_read > self._rows_sent or self._news:
+        if self._rows_read > self._rows_sent or self._sample_rows:
             yield from self._send()
         for chunk in arrow_chunks(reader, self._origin):
             yield chunk

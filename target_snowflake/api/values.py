@@ -1,7 +1,7 @@
 """Python's values as JSON, exactly.
 
 A row is first copied, since a generator may go on to change it. The copy holds only what msgspec writes exactly, and
-its types still tell which column each value calls for.
+its Python types still tell which column type each value needs.
 """
 
 import json
@@ -36,7 +36,7 @@ _DAYS_OR_LONGER = ("Y", "M", "W", "D")
 
 
 class UnloadableError(Exception):
-    """The reason completes "the value", and never quotes it."""
+    """`reason` ends a sentence that starts "the value". It never quotes the value, which may be private."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -130,7 +130,7 @@ def _timedelta(value: timedelta) -> str:
     return duration_text(microseconds * 1000 + getattr(value, "nanoseconds", 0))
 
 
-def _numpy_moment(value: np.datetime64) -> str | None:
+def _numpy_datetime(value: np.datetime64) -> str | None:
     if np.isnat(value):
         return None
     if np.datetime_data(value.dtype)[0] in _DAYS_OR_LONGER:
@@ -171,7 +171,7 @@ _COPIERS: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
     (np.bool_, bool),
     # Its shortest digits, as Arrow writes them: 0.1 and not 0.10000000149.
     (np.floating, lambda value: _float(float(str(value)))),
-    (np.datetime64, _numpy_moment),
+    (np.datetime64, _numpy_datetime),
     (type(np.ma.masked), lambda _: None),
     (np.ndarray, lambda array: _array(np.asanyarray(array)) if array.ndim else copy_of(array[()])),
 )

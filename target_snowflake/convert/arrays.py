@@ -1,4 +1,4 @@
-"""Moving between Python values, Arrow text arrays and NumPy masks, without a step for each value."""
+"""Vectorised helpers for Arrow string arrays and NumPy masks. None of them loops over values in Python."""
 
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -17,13 +17,14 @@ Indices: TypeAlias = npt.NDArray[np.integer[Any]]
 
 ENCODER = msgspec.json.Encoder()
 
-# Arrow's JSON reader refuses a document of a megabyte. One may reach twice this, and a comma for each value.
+# Arrow's JSON reader refuses a document of a megabyte. Ours reach at most twice this size, plus their commas.
 _DOCUMENT_BYTES = 256 << 10
 _ONE_THREAD = pyarrow.json.ReadOptions(use_threads=False, block_size=1 << 20)
 _LIST_OF_STRINGS = pyarrow.json.ParseOptions(explicit_schema=pa.schema([("a", pa.list_(pa.string()))]))
 
 
 def string_contents(json_strings: Texts) -> Texts:
+    """Decode JSON strings: drop their quotes and read their escapes."""
     backslashes = byte_values(json_strings) == ord("\\")
     if np.count_nonzero(backslashes) > len(json_strings):
         return _unescaped(json_strings)
@@ -33,7 +34,7 @@ def string_contents(json_strings: Texts) -> Texts:
 
 
 def holding(texts: Texts, marked_bytes: Mask) -> Mask:
-    """Which texts hold one of the marked `byte_values`."""
+    """Which texts contain a marked byte. `marked_bytes` has an entry for each of `byte_values(texts)`."""
     bounds = offsets(texts)
     found = np.zeros(len(texts), np.bool_)
     found[bounds.searchsorted(np.flatnonzero(marked_bytes) + bounds[0], side="right") - 1] = True

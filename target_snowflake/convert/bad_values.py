@@ -53,16 +53,16 @@ class Rejected(NamedTuple):
 
 
 def find_bad_values(extraction: Extraction) -> list[BadValue]:
-    """In the order of their records. Those that a wider column would hold go to the extraction's drift instead."""
+    """The bad values, in record order. One that a wider column would hold is added to `extraction.drift` instead."""
     found = list(extraction.bad_values)
     for rows in extraction.tables.values():
-        for column, (cells, start, stop) in rows.spans.items():
-            for index in cells.bad_between(start, stop) if cells.bad else ():
-                bad = BadValue(rows, index - start, column, rows.paths[column], cells.original(index), cells.bad[index])
+        for column, (group, start, stop) in rows.spans.items():
+            for index in group.bad_between(start, stop) if group.bad else ():
+                bad = BadValue(rows, index - start, column, rows.paths[column], group.original(index), group.bad[index])
                 if not _ask_for_wider_column(extraction, bad):
                     found.append(bad)
-            if cells.kind is Kind.NUMBER and (rows.table, column) in extraction.drift.extents:
-                # These are not stored yet, so the look at the stored values would miss them.
+            if group.kind is Kind.NUMBER and (rows.table, column) in extraction.drift.extents:
+                # The wider type must also hold the values that did fit. They are not stored yet, so no query sees them.
                 fitting = extent_of(rows.spans[column].texts)
                 extraction.drift.add_extent(rows.table, column, fitting, extraction.drift.record or 0)
     root = extraction.root
@@ -117,7 +117,7 @@ def _ask_for_wider_column(extraction: Extraction, bad: BadValue) -> bool:
 
 def _would_fit_a_wider_column(plan: Plan, bad: BadValue) -> bool:
     desired = plan.desired_schema.tables[bad.rows.table].columns[bad.column]
-    # The column for an object's other values may be left from a time when the property was a scalar.
+    # A flattened object's catch-all column may still have the type from when the property was a scalar.
     takes_anything = desired.is_optional and desired.type == sql_types.VARIANT and not desired.is_inferred
     is_typed = plan.columns[bad.rows.table, bad.column].conversion.type.kind not in (Kind.VARCHAR, Kind.VARIANT)
     return bad.error.problem in (Problem.TOO_WIDE, Problem.NEW_TYPE) or (takes_anything and is_typed)
@@ -148,7 +148,7 @@ def _is_kept(plan: Plan, bad: BadValue) -> bool:
 
 
 def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
-    """The fault, and each setting that gets past it."""
+    """Say what is wrong, and name each setting that would let the run go on."""
     if not bad.column:
         return f"the record {bad.error.reason}."
     is_key, planned = _is_key(plan, bad), plan.columns[bad.rows.table, bad.column]
@@ -179,7 +179,7 @@ def _would_load_as_text(plan: Plan, bad: BadValue) -> bool:
 
 
 def _row_and_value(extraction: Extraction, bad: BadValue) -> bytes:
-    """JSON of what finds the row again, and last the value itself."""
+    """A JSON object of the row's key (or for a keyless row, all its values), followed by the bad value."""
     root, spec = extraction.root, extraction.plan.spec
     identity: dict[str, object] = {
         describe(root.paths[key]): _original(root.spans[key], bad.record) for key in spec.root.keys
@@ -192,24 +192,24 @@ def _row_and_value(extraction: Extraction, bad: BadValue) -> bytes:
 
 
 def _as_loaded(root: TableRows, record: int) -> dict[str, object]:
-    """A record's values as they were sent, but for those that did not load so."""
+    """A record's values as they were sent, except that a bad value is replaced by what loaded in its place."""
 
-    def loaded(span: ColumnSlice[ColumnGroup]) -> object:
-        if span.start + record not in span.cells.bad:
-            return _original(span, record)
-        text = _loaded(span, record)
-        return Raw(text) if text and span.cells.kind in SEMI_STRUCTURED else text
+    def loaded(column: ColumnSlice[ColumnGroup]) -> object:
+        if column.start + record not in column.cells.bad:
+            return _original(column, record)
+        text = _loaded(column, record)
+        return Raw(text) if text and column.cells.kind in SEMI_STRUCTURED else text
 
-    spans = {column: span for column, span in root.spans.items() if not span.cells.absent[span.start + record]}
-    return {describe(root.paths[column]): loaded(span) for column, span in spans.items()}
-
-
-def _original(span: ColumnSlice[ColumnGroup], row: int) -> Raw:
-    return span.cells.original(span.start + row)
+    present = {name: column for name, column in root.spans.items() if not column.cells.absent[column.start + record]}
+    return {describe(root.paths[name]): loaded(column) for name, column in present.items()}
 
 
-def _loaded(span: ColumnSlice[ColumnGroup], row: int) -> str | None:
-    text: str | None = span.cells.texts[span.start + row].as_py()
+def _original(column: ColumnSlice[ColumnGroup], row: int) -> Raw:
+    return column.cells.original(column.start + row)
+
+
+def _loaded(column: ColumnSlice[ColumnGroup], row: int) -> str | None:
+    text: str | None = column.cells.texts[column.start + row].as_py()
     return text
 
 

@@ -19,13 +19,13 @@ from target_snowflake.convert.converters import converter_for
 from target_snowflake.convert.converters.base import BadValueError, Problem
 from target_snowflake.convert.deletes import substitute_flag
 from target_snowflake.convert.json_lines import ABSENT, JsonLines
-from target_snowflake.schema.plan import Conversion
+from target_snowflake.schema.plan import ColumnConversion
 from target_snowflake.sources import placeholders
 from target_snowflake.sql_types import Kind
 
 
 class TextArray:
-    """Text for columns of one kind."""
+    """The text of one or more columns of the same kind, end to end in one Arrow array."""
 
     def __init__(self, kind: Kind, texts: Texts = None) -> None:
         self.kind = kind
@@ -33,7 +33,7 @@ class TextArray:
 
     @cached_property
     def longest(self) -> int:
-        """At least the bytes of its longest text."""
+        """An upper bound on the length of its texts, in bytes."""
         return int(arrays.lengths(self.texts).max(initial=0))
 
 
@@ -41,7 +41,7 @@ ArrayT = TypeVar("ArrayT", bound=TextArray, covariant=True)
 
 
 class ColumnSlice(NamedTuple, Generic[ArrayT]):
-    """One column of one table."""
+    """One column of one table, as a range of a TextArray."""
 
     cells: ArrayT
     start: int
@@ -57,7 +57,7 @@ def whole_column(kind: Kind, texts: Texts) -> ColumnSlice[TextArray]:
 
 
 class ColumnGroup(TextArray):
-    def __init__(self, conversion: Conversion) -> None:
+    def __init__(self, conversion: ColumnConversion) -> None:
         super().__init__(conversion.type.kind)
         self._converter = converter_for(conversion)
         self._is_delete_flag = conversion.is_delete_flag
@@ -77,7 +77,7 @@ class ColumnGroup(TextArray):
         return ColumnSlice(self, self._size - values.size, self._size)
 
     def leave_unused(self, start: int, unused: Mask) -> None:
-        """Make some of the cells from `start` on NULL, without looking at their values."""
+        """Load NULL for the values that the mask marks, counted from `start`, without checking them."""
         self._unused.append((start, unused))
 
     def convert(self, *, has_placeholders: bool) -> None:
@@ -102,9 +102,9 @@ class ColumnGroup(TextArray):
         if has_placeholders and placeholders.MARK.encode() in arrays.content(texts).to_pybytes():
             texts = self._take_out_placeholders(texts)
         self.texts, accepted = self._converter.convert(texts) if present.any() else (texts, present)
-        odd = present & ~accepted
-        if odd.any():
-            self.texts = arrays.replaced(self.texts, odd, self._convert_odd(texts.filter(odd), np.flatnonzero(odd)))
+        if (refused := present & ~accepted).any():
+            converted = self._convert_one_by_one(texts.filter(refused), np.flatnonzero(refused))
+            self.texts = arrays.replaced(self.texts, refused, converted)
         if markers is not None:
             self._flag_anyway(markers & ~arrays.valid(self.texts))
         self._bad_in_order = sorted(self.bad)
@@ -153,8 +153,8 @@ class ColumnGroup(TextArray):
             originals.append(placeholders.take_out(mended))
         return arrays.replaced(texts, marked, pa.array(originals, pa.string()))
 
-    def _convert_odd(self, texts: Texts, indices: Indices) -> Texts:
-        # Odd values repeat, as a zero date does, so each distinct one is read once.
+    def _convert_one_by_one(self, texts: Texts, indices: Indices) -> Texts:
+        # These are the values that the vectorised step refused. They tend to repeat, so each distinct one is read once.
         distinct = pc.dictionary_encode(texts)
         spellings: list[str | None] = []
         problems: dict[int, BadValueError] = {}
@@ -182,7 +182,7 @@ class ColumnGroup(TextArray):
         return converted.take(distinct.indices)
 
 
-class ColumnGroups(dict[Conversion, ColumnGroup]):
-    def __missing__(self, conversion: Conversion) -> ColumnGroup:
+class ColumnGroups(dict[ColumnConversion, ColumnGroup]):
+    def __missing__(self, conversion: ColumnConversion) -> ColumnGroup:
         self[conversion] = ColumnGroup(conversion)
         return self[conversion]

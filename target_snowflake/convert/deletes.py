@@ -1,4 +1,4 @@
-"""Which records are deletes."""
+"""Which records are deletes, and the value that each gives `_SDC_DELETED_AT`."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ _EMPTY = (ABSENT, _NULL, b'""')
 
 
 def delete_flags(markers: Mapping[str, JsonLines], count: int) -> JsonLines:
-    """Each record's first marker that has a value, or null. A record that is no delete thereby clears the flag."""
+    """For each record, its first delete marker that has a value. Any other record gets null, which clears the flag."""
     flags = [_without_empty(name, values) for name, values in markers.items()]
     if len(flags) <= 1:
         return flags[0] if flags else JsonLines((_NULL + b"\n") * count, count)

@@ -1,4 +1,4 @@
-"""Schema drift: what a stream's records show that its plan has no place for."""
+"""Schema drift: the new properties, and the wider values, for which a stream's plan has no column yet."""
 
 import json
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ class SchemaDrift:
     values: dict[Path, list[bytes]] = field(default_factory=dict)
     """JSON values from which a column's type is to be inferred."""
     extents: dict[tuple[TableName, str], Extent] = field(default_factory=dict)
-    """By table and column: the room that values need in a column that is too narrow, or missing."""
+    """By table and column: the digits or length that values need, where the column is too narrow or missing."""
     record: int | None = None
     """The first record that shows any of this."""
     line: str = ""
@@ -40,7 +40,7 @@ class SchemaDrift:
 
 
 def python_values(json_values: Iterable[bytes]) -> list[Any]:
-    """Values whose Python types say which column they call for."""
+    """Decode JSON values into the Python types from which column types are inferred."""
     listed = placeholders.take_out(b",".join(json_values).decode())
     return list(json.loads(f"[{listed}]", parse_int=_integer, parse_float=_fraction))
 

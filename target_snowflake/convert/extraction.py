@@ -29,7 +29,7 @@ from target_snowflake.sources.messages import Message
 
 _ARRAYS = msgspec.json.Decoder(list[Raw] | None)
 _NULLS = (ABSENT, b"null")
-# Each costs a decoder time for every record. An object with more is a map, and is read by name instead.
+# Each undeclared property that a decoder skips slows every record. An object with more is a map, and is read as a dict.
 _MOST_SKIPPED = 50
 _DECODERS: WeakKeyDictionary[Plan, dict[Path, ObjectDecoder]] = WeakKeyDictionary()
 
@@ -54,10 +54,11 @@ class TableRows:
     records: Indices
     """The record that each row comes from."""
     positions: list[Indices] = field(default_factory=list)
-    """Each row's place in each of the arrays that it lies within."""
+    """For each enclosing array, outermost first, each row's index in it."""
     values: dict[str, JsonLines] = field(default_factory=dict)
-    """By column, until they go to their column groups."""
+    """The JSON values of each column, until they are moved to a column group."""
     spans: dict[str, ColumnSlice[ColumnGroup]] = field(default_factory=dict)
+    """Where each column's values lie in their column group."""
     paths: dict[str, Path] = field(default_factory=dict)
 
 
@@ -89,7 +90,7 @@ class Extraction:
             self._fields(node, values, rows, path)
 
     def _put(self, column: str, values: JsonLines, rows: TableRows, path: Path) -> None:
-        """A column has several sources where a property also comes under its flattened name."""
+        """Add values to a column. It is filled twice if records send both `{"o": {"a": 1}}` and `{"o__a": 1}`."""
         if (earlier := rows.values.get(column)) is None:
             rows.values[column], rows.paths[column] = values, path
             return
@@ -116,7 +117,7 @@ class Extraction:
         for name, member in node.members.items():
             self._node(member, properties.pop(name), rows, (*path, name))
         if undeclared:
-            self._place(undeclared, node, rows, path)
+            self._place_undeclared(undeclared, node, rows, path)
 
     def _note_top_level(self, properties: dict[str, JsonLines], count: int) -> None:
         self.containers = {name: properties[name] for name in self.plan.container_properties}
@@ -127,7 +128,7 @@ class Extraction:
             if DELETED_AT in self.plan.spec.root.by_name or not self.plan.spec.deletes_clear_rows:
                 self._put(DELETED_AT, flags, self.root, (next(iter(markers), DELETED_AT.lower()),))
 
-    def _place(self, undeclared: Undeclared, node: ObjectNode, rows: TableRows, path: Path) -> None:
+    def _place_undeclared(self, undeclared: Undeclared, node: ObjectNode, rows: TableRows, path: Path) -> None:
         size = len(rows.records)
         for (column, source), values in undeclared.by_flat_name.items():
             self._put(column, JsonLines.sparse(values, size), rows, source)
@@ -143,7 +144,7 @@ class Extraction:
                 self.undeclared[*path, name] = record
 
     def _only_objects(self, node: ObjectNode, values: JsonLines, rows: TableRows, path: Path) -> JsonLines:
-        """Put an empty object in place of any other value, which goes to the object's own column."""
+        """Replace each value that is not an object with `{}`, and send that value to the catch-all column."""
         objects, others = values.split(), {}
         for row, value in enumerate(objects):
             if value.startswith(b"{") or (path and value in _NULLS):
@@ -176,9 +177,9 @@ class Extraction:
         values, rows.values = rows.values, {}
         for column, lines in values.items():
             if planned := self.plan.columns.get((rows.table, column)):
-                span = rows.spans[column] = groups[planned.conversion].add(lines)
+                added = rows.spans[column] = groups[planned.conversion].add(lines)
                 if skips_deletes and column not in (*spec.root.keys, EXTRACTED_AT, TABLE_VERSION):
-                    span.cells.leave_unused(span.start, self.deletes)
+                    added.cells.leave_unused(added.start, self.deletes)
             elif not (nulls := lines.nulls()).all():
                 self._ask_for_column(rows, column, lines, int(rows.records[nulls.argmin()]))
 
@@ -200,7 +201,7 @@ class Extraction:
         return decoders[path]
 
     def _learn(self, decoder: ObjectDecoder, found: Undeclared, objects: JsonLines, path: Path) -> ObjectDecoder:
-        """Expect these undeclared properties from now on, so that the next chunk need not be read by name."""
+        """Make the decoder skip these undeclared properties, so that later chunks stay on the fast path."""
         skipped = found.skippable[: max(0, _MOST_SKIPPED - len(decoder.skipped))]
         if skipped or found.delete_markers:
             names = decoder.names | found.delete_markers
@@ -211,7 +212,7 @@ class Extraction:
 
 
 def _as_array(value: bytes, node: ArrayNode) -> bytes:
-    """A lone value is an array's one item."""
+    """Wrap a value that is not an array, so that it loads as the only item."""
     if value.startswith(b"[") or value in _NULLS:
         return value
     return (node.parses_strings and _within(value, b"[")) or b"[%s]" % value

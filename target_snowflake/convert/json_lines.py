@@ -11,7 +11,7 @@ from target_snowflake.convert.arrays import ENCODER, Indices, Mask, Texts
 from target_snowflake.sources.chunks import NEWLINE
 
 ABSENT = b" null"
-"""Decodes as null, but no parser hands out text that starts with a space."""
+"""The value of a property that a record leaves out. It decodes as null, and its space tells it from a real null."""
 
 
 class JsonLines(NamedTuple):
@@ -29,7 +29,7 @@ class JsonLines(NamedTuple):
 
     @classmethod
     def sparse(cls, values: Mapping[int, bytes], size: int) -> "JsonLines":
-        """The values at their rows, and the other rows absent."""
+        """`values` is by row. Every other row is ABSENT."""
         return cls.joined([values.get(row, ABSENT) for row in range(size)])
 
     def split(self) -> list[bytes]:

@@ -13,9 +13,9 @@ from msgspec.structs import astuple
 from target_snowflake.convert.arrays import ENCODER
 from target_snowflake.convert.json_lines import ABSENT, JsonLines
 
-# So few that their objects stay in the CPU's cache, but enough to spread the cost of a call for each property.
-_CELLS_AT_ONCE = 4000
-_FEWEST_AT_ONCE = 40
+# Few enough for the decoded values to stay in the CPU's cache, yet enough to spread the cost of one call a property.
+_VALUES_AT_ONCE = 4000
+_FEWEST_OBJECTS_AT_ONCE = 40
 _BY_NAME = msgspec.json.Decoder(dict[str, Raw] | None)
 _NO_STRUCT_FIELD = re.compile('["\\\\\0-\x1f\ud800-\udfff]')
 
@@ -32,7 +32,7 @@ class ObjectDecoder:
     def __init__(
         self, names: Collection[str], skipped: Collection[str], examples: JsonLines, *, takes_null: bool
     ) -> None:
-        """The `skipped` properties are expected but not wanted. Where it takes null, that is an empty object."""
+        """The `skipped` properties are allowed but not returned. With `takes_null`, null counts as an empty object."""
         self.names = frozenset(names)
         self.skipped = frozenset(skipped)
         # msgspec looks for each key just after the previous one, so wide objects decode fastest in their own order.
@@ -48,7 +48,7 @@ class ObjectDecoder:
         text = b"\n".join(map(self._renamed, objects.split())) if self._needs_renaming else objects.text
         width = len(self._fields)
         columns: dict[int, list[bytes]] = {at: [] for at, name in enumerate(self._fields) if name in self.names}
-        step = max(_CELLS_AT_ONCE // (width + 1), _FEWEST_AT_ONCE) * len(text) // max(objects.size, 1)
+        step = max(_VALUES_AT_ONCE // (width + 1), _FEWEST_OBJECTS_AT_ONCE) * len(text) // max(objects.size, 1)
         start = 0
         while start < len(text):
             stop = text.find(b"\n", start + step) + 1 or len(text)

@@ -40,7 +40,7 @@ class RecordBatch:
 
 
 class EncodedBlock(NamedTuple):
-    """A record batch as a part of a file."""
+    """A record batch, encoded so that it can be appended to a file."""
 
     data: bytes
     rows: int
@@ -56,14 +56,14 @@ class Arrival(NamedTuple):
 
     positions: Indices
     microseconds: int
-    """Since 1970, when their chunk was read."""
+    """The time at which their chunk was read, since 1970."""
     offsets: Indices
     """Their lines within the chunk. Added to `microseconds`, these give each record a later time than the last."""
     load_id: str
 
 
 class BatchBuilder:
-    """Make one only after the bins are converted."""
+    """Builds one stream's record batches. Its column groups must be converted first."""
 
     def __init__(self, extraction: Extraction, arrival: Arrival) -> None:
         self._extraction = extraction
@@ -75,7 +75,7 @@ class BatchBuilder:
 
     @cached_property
     def stats(self) -> BatchStats:
-        groups = {span.cells for rows in self._extraction.tables.values() for span in rows.spans.values()}
+        groups = {column.cells for rows in self._extraction.tables.values() for column in rows.spans.values()}
         longest = max((group.longest for group in groups if group.kind is Kind.NUMBER), default=0)
         if not self._spec.rules.matches_keys:
             return BatchStats(longest_number=longest)
@@ -100,8 +100,8 @@ class BatchBuilder:
 
     def _root_column(self, column: Column) -> BatchColumn:
         kind, arrival = column.type.kind, self._arrival
-        if span := self._root.spans.get(column.name):
-            return span
+        if values := self._root.spans.get(column.name):
+            return values
         if column is ARRIVAL:
             return whole_column(kind, _digits(arrival.positions))
         if column is DELETES:
@@ -110,7 +110,7 @@ class BatchBuilder:
                 whole_column(kind, _BOOLEANS.take(deletes.view(np.int8))) if deletes.any() else Constant(kind, "false")
             )
         if column is ABSENT and self._absent is not None:
-            return whole_column(kind, _patterns(self._absent, ~self._is_whole))
+            return whole_column(kind, _absence_texts(self._absent, ~self._is_whole))
         return self._generated(column) if column.name in self._plan.desired_schema.generated else Constant(kind, None)
 
     def _generated(self, column: Column) -> BatchColumn:
@@ -118,7 +118,7 @@ class BatchBuilder:
         if column.name == names.BATCHED_AT:
             return Constant(kind, str(np.datetime64(arrival.microseconds, "us")))
         if column.name == names.VALID_FROM:
-            return whole_column(kind, _moments(arrival.offsets + arrival.microseconds))
+            return whole_column(kind, _timestamps(arrival.offsets + arrival.microseconds))
         if column.name == names.ROW_ID:
             return whole_column(kind, pc.binary_join_element_wise(arrival.load_id, _digits(arrival.positions), "-"))
         return Constant(kind, arrival.load_id if column.name == names.LOAD_ID else None)
@@ -130,9 +130,9 @@ class BatchBuilder:
         links = {names.source_key(key): key for key in self._spec.root.keys or (names.ROW_ID,)}
         levels = {names.level_id(level): places for level, places in enumerate(rows.positions)}
 
-        def cells(column: Column) -> BatchColumn:
-            if span := rows.spans.get(column.name):
-                return span
+        def child_column(column: Column) -> BatchColumn:
+            if values := rows.spans.get(column.name):
+                return values
             if column.name in levels:
                 return whole_column(Kind.NUMBER, _digits(levels[column.name]))
             if column is ARRIVAL:
@@ -144,12 +144,12 @@ class BatchBuilder:
                 return inherited
             return whole_column(inherited.cells.kind, inherited.texts.take(rows.records))
 
-        columns = list(map(cells, self._spec.file_columns(child)))
+        columns = list(map(child_column, self._spec.file_columns(child)))
         return RecordBatch(columns, len(rows.records), None if keep is None else keep[rows.records])
 
     @cached_property
     def _absent(self) -> Mask | None:
-        """For each slot and record, whether the record leaves the slot as it is. None if all records are whole."""
+        """A matrix of slots by records: true where the record keeps the stored value. None if all records are whole."""
         plan, spec, deletes = self._plan, self._spec, self._extraction.deletes
         if not spec.rules.matches_keys:
             return None
@@ -180,19 +180,19 @@ class BatchBuilder:
     @cached_property
     def _patches_extra(self) -> Mask:
         """Which records change some of the properties in the extra column, and keep the others."""
-        span = self._root.spans.get(self._spec.extra_column or "")
-        return self._patches & (arrays.valid(span.texts) if span else False)
+        values = self._root.spans.get(self._spec.extra_column or "")
+        return self._patches & (arrays.valid(values.texts) if values else False)
 
     @cached_property
     def _is_whole(self) -> Mask:
         return np.ones(self._count, np.bool_) if self._absent is None else ~np.asarray(self._absent.any(axis=0))
 
     def _lacking(self, slot: Slot) -> Mask | None:
-        """Which records bring neither a value for the slot nor an object or array that replaces it. None if all do."""
-        span = self._root.spans.get(slot) if isinstance(slot, str) else None
-        if slot in self._plan.desired_schema.generated or (span and not span.cells.has_absent):
+        """Which records leave out both the slot's property and the object or array around it, or None for none."""
+        values = self._root.spans.get(slot) if isinstance(slot, str) else None
+        if slot in self._plan.desired_schema.generated or (values and not values.cells.has_absent):
             return None
-        absent = span.cells.absent[span.start : span.stop] if span else np.ones(self._count, np.bool_)
+        absent = values.cells.absent[values.start : values.stop] if values else np.ones(self._count, np.bool_)
         for name in self._plan.containers.get(slot, ()):
             absent = absent & self._absent_containers[name]
         return absent
@@ -202,7 +202,7 @@ class BatchBuilder:
         return {name: values.absent() for name, values in self._extraction.containers.items()}
 
     def _records_to_keep(self) -> Mask | None:
-        """Leave out what cannot affect the table. The warehouse folds whatever repeats of a key remain."""
+        """Drop the records that cannot affect the table, or None to keep all. The MERGE handles keys that repeat."""
         deletes = self._extraction.deletes
         if not self._spec.rules.matches_keys:
             return ~deletes if self._spec.hard_delete and deletes.any() else None
@@ -215,7 +215,7 @@ class BatchBuilder:
         np.maximum.at(last_whole, keys[whole], whole)
         keep: Mask = order >= last_whole[keys]
         if self._spec.hard_delete:
-            # A later record does not write the columns outside the schema, which a delete has cleared.
+            # A delete also clears the columns outside the schema, which no later record would do.
             keep |= deletes
         return None if keep.all() else keep
 
@@ -229,7 +229,7 @@ def _key_numbers(columns: list[Texts]) -> Indices:
     return np.asarray(numbers)
 
 
-def _patterns(absent: Mask, is_partial: Mask) -> Texts:
+def _absence_texts(absent: Mask, is_partial: Mask) -> Texts:
     slots, count = absent.shape
     characters = np.ascontiguousarray(absent.T).view(np.uint8) + np.uint8(ord("0"))
     bounds = np.arange(count + 1, dtype=np.int32) * np.int32(slots)
@@ -240,5 +240,5 @@ def _digits(numbers: Indices) -> Texts:
     return pa.array(numbers).cast(pa.string())
 
 
-def _moments(microseconds: Indices) -> Texts:
+def _timestamps(microseconds: Indices) -> Texts:
     return pa.array(microseconds, pa.timestamp("us")).cast(pa.string())

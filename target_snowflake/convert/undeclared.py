@@ -1,4 +1,4 @@
-"""Sorting out the properties that a schema does not name. This reads each object by name, so it is the slow path."""
+"""Sorting out the properties that a schema does not name. This decodes each object as a dict, so it is slow."""
 
 import re
 from collections.abc import Collection
@@ -34,9 +34,9 @@ class Undeclared:
         self.by_flat_name: dict[tuple[str, Path], dict[int, bytes]] = {}
         """By column and property: the values whose flattened name is that of a column."""
         self.extras: dict[int, bytes] = {}
-        """Where the schema allows more properties: an object of each row's."""
+        """If the schema allows more properties: each row's, as one JSON object."""
         self.others: dict[str, dict[int, bytes]] = {}
-        """By name, the rest: to be inferred, or left out."""
+        """By name, the remaining properties, which are either inferred or left out."""
         self.delete_markers: set[str] = set()
 
     def read(self, objects: JsonLines, known: Collection[str]) -> Self:
@@ -58,7 +58,7 @@ class Undeclared:
         return [name for name in names if SEPARATOR.join([*self._steps, name]) not in self._flat_names]
 
     def _take(self, name: str, value: Raw, row: int) -> Raw | None:
-        """Take what marks a delete or belongs in a column by its flattened name, and return the rest."""
+        """Note a delete marker, or a value whose flattened name has a column. Return whatever is left of the value."""
         if name in self._markers:
             self.delete_markers.add(name)
             if name == DELETED_PROPERTY or not self._plan.desired_schema.infers:
@@ -81,7 +81,7 @@ class Undeclared:
 
 
 def shown(path: Path) -> str:
-    """An undeclared property, for a message. The keys of a map are data, such as e-mail addresses, and stay out."""
+    """Name an undeclared property in a message. A name that may be data, such as an e-mail address, is left out."""
     *outer, name = path
     if name and len(name) <= _LONGEST_SHOWN and _LIKE_AN_IDENTIFIER.fullmatch(name):
         return f"the property {describe(path)[:200]!r}"

@@ -45,7 +45,7 @@ class _Worker:
         pickle.dump(settings, self._requests)
 
     def convert(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream], seconds: float) -> Conversion:
-        """Raises EOFError if the process is gone, or is killed for taking longer than so many seconds."""
+        """Raises EOFError if the process has died. One that takes longer than `seconds` is killed."""
         changed = (
             {} if known is self._known else {name: it for name, it in known.items() if it is not self._known.get(name)}
         )
@@ -92,7 +92,7 @@ class WorkerPool:
 
     @property
     def size(self) -> int:
-        """None are used once they keep failing, as where this interpreter cannot start them."""
+        """The number of workers to use. It is 0 after repeated failures, as when this interpreter cannot start any."""
         return self._size if self._failures < _MOST_FAILURES else 0
 
     def start(self) -> None:
@@ -121,7 +121,7 @@ class WorkerPool:
                 return worker.convert(chunk, start, known, self._seconds)
         except EOFError:
             worker = self._replace(worker)
-            # The chunk may be what it died of, so that is left to the main process.
+            # The chunk itself may have killed the worker, so the main process converts it.
             return Conversion([], stop=0)
         finally:
             self._idle.put(worker)

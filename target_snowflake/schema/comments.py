@@ -16,7 +16,7 @@ def position_in(root: TableName) -> str:
 
 
 def filled_from(top_level_property: str) -> str:
-    """A name such as `A__B` does not tell whether its property is `a__b` or lies within `a`."""
+    """Record the top-level property, since the name `A__B` alone could mean either `a__b` or `a.b`."""
     return f"Filled from {json.dumps(top_level_property)}."
 
 

@@ -1,4 +1,4 @@
-"""All that a stream asks of the warehouse: its tables, their keys, and the columns that the target adds."""
+"""What a stream needs in the warehouse: its tables, their keys, and the columns that the target adds."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -23,19 +23,19 @@ class MethodRules(NamedTuple):
     """What planning and conversion need to know of a load method."""
 
     matches_keys: bool
-    """Whether records meet stored rows by their key. The files then say when each arrived, and what it leaves out."""
+    """Whether records are matched to stored rows by key. The files then get the ARRIVAL, DELETES and ABSENT columns."""
     last_record_wins: bool = False
     """Whether a whole record makes the earlier ones for its key pointless, so that they need not be staged."""
     deletes_carry_nothing: bool = False
     """Whether the values of a delete go unused, even without `hard_delete`."""
     copies_stored_rows: bool = False
-    """Whether a record may become a new row that takes the columns which it leaves out from a stored one."""
+    """Whether a partial record becomes a new row, with its absent columns copied from a stored row."""
     columns: tuple[DesiredColumn, ...] = ()
     """The columns that it adds to a table, and to each child table."""
     key_columns: tuple[str, ...] = ()
-    """Those of them that join the primary key."""
+    """Those of `columns` that are part of the primary key."""
     unstaged_columns: tuple[str, ...] = ()
-    """Those of them that its SQL fills, and that the files therefore lack."""
+    """Those of `columns` that the method's SQL fills, so that the files do not have them."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class DesiredSchema:
     displaced: frozenset[str]
     """The tap's own metadata properties, whose columns the target fills instead."""
     is_blank: bool
-    """Whether neither its schema nor any record has said anything yet."""
+    """True while the schema declares no properties and no record has arrived."""
 
     @property
     def awaited_key(self) -> str | None:
@@ -70,13 +70,13 @@ class DesiredSchema:
 
 @dataclass(frozen=True)
 class StreamInputs:
-    """What is known of a stream."""
+    """Everything from which a stream's DesiredSchema is worked out."""
 
     table: TableName
     declaration: Declaration
     observed: Observed
     extents: Mapping[tuple[TableName, str], Extent]
-    """By table and column: the room needed by values for which the column was too narrow, or missing."""
+    """By table and column: the digits or length that values need, where the column was too narrow or missing."""
     settings: StreamSettings
     rules: MethodRules
     has_load_id: bool
@@ -104,7 +104,7 @@ def infers_columns(table: TableName, resolver: Resolver, keys: Collection[str], 
 
 
 def desired_schema_of(inputs: StreamInputs) -> DesiredSchema:
-    """Raises InputError with a clause, which the caller puts after the stream's name."""
+    """The message of an InputError from here is half a sentence. The caller puts the stream's name before it."""
     try:
         return _desired_schema(inputs)
     except RecursionError:
@@ -121,12 +121,12 @@ def _desired_schema(inputs: StreamInputs) -> DesiredSchema:
     tree = builder.build(inputs.observed)
     columns = builder.root.columns
 
-    # Child rows need something to refer to, and a table needs a column.
+    # Without a key, child rows need a row id to refer to. A table also needs at least one column.
     needs_row_id = not keys and (len(builder.branches) > 1 or all(each.is_optional for each in columns.values()))
     generated = _generated_columns(inputs, needs_row_id=needs_row_id)
     declared_flag = [name for name in tree.members if name.upper() == names.DELETED_AT]
     ours = generated | {names.DELETED_AT: _delete_flag(columns.get(names.DELETED_AT), settings)}
-    tree, displaced = _give_way(tree, columns, ours)
+    tree, displaced = _add_our_columns(tree, columns, ours)
 
     for name, key in keys.items():
         if name in ours:
@@ -187,20 +187,20 @@ def _delete_flag(declared: DesiredColumn | None, settings: StreamSettings) -> De
     return DesiredColumn(names.DELETED_AT, sql_types.TEXT, also_fits=TIMESTAMPS, is_optional=is_optional)
 
 
-def _give_way(
+def _add_our_columns(
     tree: ObjectNode, columns: dict[str, DesiredColumn], ours: Mapping[str, DesiredColumn]
 ) -> tuple[ObjectNode, frozenset[str]]:
-    """Put in our columns. Some taps declare these themselves, in any letter case, and then theirs are left out."""
+    """Add `ours` to `columns`. Return the tree without the tap's own properties of those names, and their names."""
     displaced = frozenset(name for name in tree.members if name.upper() in ours)
     for name, column in ours.items():
         if (theirs := columns.pop(name, None)) and len(theirs.path) > 1:
-            raise _taken(theirs)
+            raise _name_clash(theirs)
         columns[name] = column
     members = {name: node for name, node in tree.members.items() if name not in displaced}
     return replace(tree, members=members), displaced
 
 
-def _taken(theirs: DesiredColumn) -> InputError:
+def _name_clash(theirs: DesiredColumn) -> InputError:
     advice = "Lower data_flattening_max_level" if len(path_in_row(theirs.path)) > 1 else "Set child_tables to false"
     return InputError(
         f"the property {describe(theirs.path)!r} would share the column {theirs.name!r} with the target's own. {advice}"
@@ -213,7 +213,7 @@ def _primary_key(keys: tuple[str, ...], rules: MethodRules) -> tuple[str, ...]:
 
 
 def with_parent_keys(child: DesiredTable, keys: tuple[str, ...], root: Table) -> DesiredTable:
-    """A child table refers to the keys in the very types in which its parent holds them."""
+    """Give a child table's parent-key columns exactly the types that the keys have in the parent."""
     links = {
         link: DesiredColumn(link, root.columns[key].type, is_pinned=True)
         for key, link in zip(keys, child.keys, strict=False)
@@ -234,6 +234,6 @@ def child_table(root: DesiredTable, branch: TableColumns, rules: MethodRules) ->
     inherited += [column.name for column in rules.columns]
     ours = links | {name: column for name in inherited if (column := root.columns.get(name)) and not column.path}
     if shared := next((column for column in branch.columns.values() if column.name in ours), None):
-        raise _taken(shared)
+        raise _name_clash(shared)
     keys = tuple(links)
     return DesiredTable(branch.table, {**links, **branch.columns, **ours}, keys, _primary_key(keys, rules))

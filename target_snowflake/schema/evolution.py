@@ -12,9 +12,10 @@ from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 
 
 def evolve(stored: Table, desired: DesiredTable, settings: StreamSettings) -> Table:
-    """A table that does not exist yet is one without columns.
+    """For a table that does not exist yet, pass one without columns.
 
-    A column that could take several types takes the narrowest, so pin it first to one that holds its stored values.
+    A column that has to change gets the narrowest of its possible types. This does not look at stored values, so the
+    caller first pins each such column to a type that holds them.
     """
     columns = dict(stored.columns)
     for name, each in desired.columns.items():

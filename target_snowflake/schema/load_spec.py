@@ -1,4 +1,4 @@
-"""What a load writes: the columns of its files, and the rules by which their rows meet the table."""
+"""What a load writes: the columns of its files, and the rules for applying their rows to the table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ Slot = str | TableName
 
 @dataclass(frozen=True)
 class TableSpec:
-    """One table of a layout."""
+    """One table of a LoadSpec, with only the columns that the load writes."""
 
     name: TableName
     columns: tuple[Column, ...]
@@ -44,7 +44,7 @@ class TableSpec:
 
 @dataclass(frozen=True)
 class LoadSpec:
-    """Batches of the same layout can load together."""
+    """The tables and columns that a batch writes. Batches with equal specs can load together."""
 
     tables: tuple[TableSpec, ...]
     """The table itself, then its child tables."""
@@ -69,7 +69,7 @@ class LoadSpec:
 
     @property
     def deletes_clear_rows(self) -> bool:
-        """Whether a delete's values go unused, so that it can travel as a whole record of NULLs."""
+        """Whether a delete's values go unused, so that it can be staged as a whole record of NULLs."""
         return self.hard_delete or self.rules.deletes_carry_nothing
 
     def file_columns(self, table: TableSpec) -> tuple[Column, ...]:
@@ -98,15 +98,18 @@ def load_spec(
     *,
     hard_delete: bool,
 ) -> LoadSpec:
-    """For all the streams that share a table. No record fills the `former` child tables, but deletes reach them."""
+    """One spec for all the streams that share a table.
+
+    `former` are the child tables of arrays that the schema no longer has. They get no rows, but deletes apply to them.
+    """
     rules = desired_schemas[0].rules
     written: dict[TableName, set[str]] = {}
     keys = {}
     for desired in chain(*(desired_schema.tables.values() for desired_schema in desired_schemas), former):
         keys[desired.name] = desired.keys
         written.setdefault(desired.name, set()).update(desired.columns)
-    # A schema that drops a property keeps the layout, so that no batch has to end. A history would then copy the
-    # property's value into each new version, which a later run would not.
+    # When a schema drops a property its column stays in the spec, so that the batch can go on. Not in a history, which
+    # would then copy the stored value into each new version, although a later run would leave it NULL.
     if (
         previous
         and not rules.copies_stored_rows

@@ -32,7 +32,7 @@ class BinaryText(str):
 
 
 class FixedPoint(Decimal):
-    """A long integer, or a value of a decimal type: the others in its column have the same scale."""
+    """A number whose scale is known to be its column's: a long integer, or a value of an Arrow decimal type."""
 
 
 FLOAT_INTEGERS = 2**53
@@ -101,7 +101,7 @@ class Observed:
     def _add(
         self, values: Sequence[Any], depth: InferenceDepth, level: int, types: Iterable[type] | None = None
     ) -> bool:
-        """The values lie `level` objects below their table's row."""
+        """`level` is how many objects deep the values are, counted from their table's row."""
         kinds = set(map(_kind, set(map(type, values)) if types is None else types))
         before = len(self.kinds), self.digits
         self.kinds |= kinds

@@ -18,7 +18,7 @@ from target_snowflake.sql_types import DEFAULT_TEXT_LENGTH, NUMERIC, TEMPORAL, T
 Lock = Literal["column_types", "schema_changes"]
 
 
-class Conversion(NamedTuple):
+class ColumnConversion(NamedTuple):
     """How values become a column's text. Columns with equal conversions are converted together."""
 
     type: SqlType
@@ -26,7 +26,7 @@ class Conversion(NamedTuple):
     date_order: str | None = None
     is_date_key: bool = False
     may_round: bool = False
-    """Set for a FLOAT that the user chose, unless it is a key."""
+    """Set for a FLOAT that `column_types` chose, unless it is a key."""
     is_inferred: bool = False
     """Set where a value of another JSON type is a reason to widen the column."""
     parses_strings: bool = False
@@ -37,7 +37,7 @@ class Conversion(NamedTuple):
 
 
 class ColumnPlan(NamedTuple):
-    conversion: Conversion
+    conversion: ColumnConversion
     lock: Lock | None
     """The setting that keeps the column from being widened."""
     allows_any_text: bool
@@ -58,7 +58,7 @@ class Plan:
 
     @cached_property
     def unwritten(self) -> frozenset[Slot]:
-        """The slots of the layout that only other streams write."""
+        """The slots of the spec that this stream does not write: those of other streams, and of dropped properties."""
         return frozenset(self.spec.slots).difference(self.desired_schema.root.columns, self.desired_schema.tables)
 
     @cached_property
@@ -83,7 +83,7 @@ class Plan:
 
     @cached_property
     def flat_names(self) -> dict[TableName, dict[str, str | None]]:
-        """By table, the column for each flattened name of a property. The name of an object on the way has None."""
+        """By table, the column for each flattened name such as `o__a`. A prefix such as `o` maps to None."""
         found: dict[TableName, dict[str, str | None]] = {}
         for table in self.desired_schema.tables.values():
             paths = {column.name: path_in_row(column.path) for column in table.columns.values() if column.path}
@@ -93,7 +93,7 @@ class Plan:
         return found
 
     def _former_containers(self, slot: Slot) -> tuple[str, ...]:
-        """For what an earlier run inferred. Without a comment that names the property, the slot's name has to tell."""
+        """The top-level properties around a slot that an earlier run inferred, from its comment or else its name."""
         if isinstance(slot, TableName):
             name = slot.table.removeprefix(self.spec.root.name.table + names.SEPARATOR)
         elif noted := comments.top_level_property(self.spec.root.by_name[slot].comment):
@@ -137,17 +137,17 @@ def plan_stream(
 
 
 def keeps_wall_clock(column: Column, settings: StreamSettings) -> bool:
-    """Two clocks in one column would break keys and history, so another loader's column keeps the one it has."""
+    """Another loader's column goes on holding local times. Mixing UTC into it would break keys and history."""
     if settings.timestamp_offsets:
         return settings.timestamp_offsets == "drop"
     return comments.UTC not in column.comment
 
 
-def _conversion(column: Column, desired: DesiredColumn, settings: StreamSettings, *, is_key: bool) -> Conversion:
+def _conversion(column: Column, desired: DesiredColumn, settings: StreamSettings, *, is_key: bool) -> ColumnConversion:
     kind = column.type.kind
     # Shifting a date that is held as a timestamp would move it to another day.
     is_as_written = desired.type.kind is Kind.DATE or keeps_wall_clock(column, settings)
-    return Conversion(
+    return ColumnConversion(
         column.type,
         to_utc=kind is Kind.TIMESTAMP_NTZ and not is_as_written,
         date_order=settings.date_order if kind in TEMPORAL else None,
@@ -162,8 +162,8 @@ def _conversion(column: Column, desired: DesiredColumn, settings: StreamSettings
 def _has_python_spelling(key: Column, table: Table, settings: StreamSettings) -> bool:
     """Whether pipelinewise-target-snowflake made this text column.
 
-    It made text of the default length. Later it made the longest, as we do, but by then always beside a
-    `_SDC_BATCHED_AT`, and ours has a comment. Only Meltano's target adds `_SDC_SEQUENCE`.
+    Its older versions made VARCHAR of the default length. Newer ones make the longest, as we do, but always add a
+    `_SDC_BATCHED_AT` without a comment, where ours has one. A table with `_SDC_SEQUENCE` is from Meltano's target.
     """
     if key.type.kind is not Kind.VARCHAR or "_SDC_SEQUENCE" in table.columns:
         return False

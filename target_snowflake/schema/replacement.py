@@ -49,7 +49,7 @@ def replace_columns(
 
 
 def undo_unfinished(table: Table, own_journals: Sequence[Column] = ()) -> tuple[list[Alteration], Table]:
-    """The changes that leave every value in a column of its own name, and the table once they are made.
+    """The changes that undo a replacement which was left halfway, and the table once they are made.
 
     `own_journals` are those that the caller added, which another loader may have dropped since.
     """

@@ -54,7 +54,7 @@ class Table:
 
 
 class Extent(NamedTuple):
-    """The room that some values need in a column."""
+    """The digits, or the length, that a column needs to hold some values."""
 
     whole_digits: int = 0
     decimals: int = 0
@@ -79,13 +79,13 @@ class DesiredColumn:
     """The property that fills it. Empty for a column that the target adds."""
     comment: str = ""
     also_fits: frozenset[Kind] = frozenset()
-    """The kinds that other loaders make for the same schema."""
+    """The kinds of column that other loaders make for the same schema. An existing one of these is kept."""
     whole_digits: int | None = None
     """The digits before the point that the schema's bounds allow."""
     text_length: int = DEFAULT_TEXT_LENGTH
     """The length below which an existing text column is widened."""
     extent: Extent = field(default_factory=Extent)
-    """The room needed by values that have turned out not to fit."""
+    """The size of the values that have turned out not to fit."""
     is_inferred: bool = False
     is_pinned: bool = False
     """Whether an existing column has to take exactly this type."""

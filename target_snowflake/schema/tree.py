@@ -16,7 +16,7 @@ from target_snowflake.schema.tables import DesiredColumn, Path, describe
 from target_snowflake.schema.types import desired_column
 from target_snowflake.sql_types import TEMPORAL, Kind
 
-# A definition that contains itself is followed this often, and is a VARIANT from there on.
+# A recursive `$ref` is followed this many times. Anything deeper is one VARIANT.
 _MAX_RECURSION = 4
 
 
@@ -33,7 +33,7 @@ class ObjectNode:
     parses_strings: bool = False
     """Whether a string that holds a JSON object is meant as that object."""
     other_values: str | None = None
-    """The column for a value that is not an object. A record has none."""
+    """The catch-all column for a value that is not an object. None for the record itself."""
     other_properties: str | None = None
     """The column for the properties that have no column, if the schema allows any."""
 

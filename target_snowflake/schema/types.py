@@ -1,4 +1,4 @@
-"""The column that a resolved schema calls for."""
+"""Mapping a resolved JSON Schema to a column type."""
 
 from target_snowflake import sql_types
 from target_snowflake.config import StreamSettings
@@ -16,7 +16,7 @@ from target_snowflake.sql_types import (
 )
 
 ROOMY_SCALES = (9, 18, 27)
-"""The scales of columns that follow their values. Snowflake cannot change a scale, so these have room to spare."""
+"""The scales for inferred and widened columns. Snowflake cannot alter a scale, so these leave spare decimals."""
 
 _MAX_STEP_DECIMALS = 18
 # SQL Server's taps declare a float as a multiple of 1e-17, with no bounds.

@@ -22,7 +22,7 @@ def possible_types(table: Table, desired: DesiredColumn, *, is_key: bool) -> tup
 
 
 def holds_all_of(old: SqlType, new: SqlType) -> bool:
-    """Whether the new type is the old one with at least as much room, which needs no look at the stored values."""
+    """Whether the new type is the old one, or a larger size of it. The stored values then need no check."""
     is_sized = old.kind in (Kind.VARCHAR, Kind.NUMBER)
     return old == new or (is_sized and old._replace(size=new.size) == new and new.size >= old.size)
 
@@ -46,7 +46,7 @@ def holds_numbers_of_length(old: SqlType, new: SqlType, characters: int) -> bool
 def keys_would_match(old: Column, new: SqlType, *, is_pinned: bool) -> bool:
     """Whether a key that arrives again equals its stored value in the new type.
 
-    A number that becomes text may arrive as `007`, and not match the stored 7. A pin is the user's word that it will.
+    A number that becomes text may arrive as `007`, and not match the stored 7. So that change needs `column_types`.
     """
     kinds = {old.type.kind, new.kind}
     if len(kinds) == 1 or kinds <= NUMERIC or (Kind.DATE in kinds and kinds <= TEMPORAL):
@@ -90,7 +90,7 @@ def _numeric_widenings(have: SqlType, desired: DesiredColumn, *, is_key: bool) -
         whole = max(have.size - have.scale, _declared_whole_digits(desired), extent.whole_digits)
         is_outgrown = extent.whole_digits > have.size - have.scale
         if is_outgrown:
-            # Decimals that were taken to spare are given back, where the alternative is FLOAT or text.
+            # Give up spare decimals for more whole digits, since the alternative is FLOAT or text.
             scale = max(declared_scale, min(scale, MAX_DIGITS - extent.whole_digits), min(scale, 1))
         numbers = [SqlType(Kind.NUMBER, MAX_DIGITS if is_outgrown else min(MAX_DIGITS, whole + scale), scale)]
     numbers = _holding(numbers, extent)

@@ -1,1 +1,1 @@
-"""Singer's messages, and the rules that follow from their order."""
+"""The first stage: reading Singer lines, BATCH files and Arrow data as chunks of JSON lines."""

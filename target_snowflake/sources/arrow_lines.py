@@ -24,7 +24,7 @@ _NOT_FINITE = {"-nan": "NaN", "nan": "NaN", "inf": "Infinity"}
 
 
 class _UnloadableError(Exception):
-    """The message completes "its Arrow data"."""
+    """The message ends a sentence that starts "its Arrow data"."""
 
 
 def arrow_chunks(batches: Iterable[Any], origin: Origin) -> Iterator[Chunk]:

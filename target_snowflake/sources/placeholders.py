@@ -1,7 +1,7 @@
 """Placeholders for what taps write but JSON parsers refuse: NaN, Infinity, and half of a surrogate pair.
 
 Each is swapped for valid JSON that holds a random mark, so that its line can be decoded in bulk with the others.
-Whatever takes text from such a line swaps it back.
+Any code that takes text out of such a line has to swap it back.
 """
 
 import re

@@ -69,9 +69,9 @@ class Csv(FileFormat):
         fields = once_per_array(self._fields)
         return [self._lines(list(map(fields, record_batch.columns)), record_batch) for record_batch in record_batches]
 
-    def _fields(self, cells: TextArray) -> Texts:
-        texts = cells.texts
-        if cells.kind not in _ENCLOSED_KINDS:
+    def _fields(self, array: TextArray) -> Texts:
+        texts = array.texts
+        if array.kind not in _ENCLOSED_KINDS:
             return texts
         for special in filter(None, (self.escape, self.enclosure)):
             texts = arrays.with_prefix(texts, special, self.escape or self.enclosure)
@@ -93,7 +93,7 @@ class Csv(FileFormat):
     def _block(self, plain: bytes, rows: int) -> EncodedBlock:
         if not self.is_gzipped:
             return EncodedBlock(bytes(plain), rows)
-        # A full flush ends on a byte and refers to nothing before it. Pieces from any worker therefore join into one
+        # A full flush ends on a byte and refers to nothing before it. Blocks from any worker therefore join into one
         # ordinary gzip member, the only kind that Snowflake is known to read.
         compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _BARE_DEFLATE)
         data = compressor.compress(plain) + compressor.flush(isal_zlib.Z_FULL_FLUSH)

@@ -1,6 +1,6 @@
 """What CSV and Parquet files have in common.
 
-Workers encode each chunk's rows as a *piece*. Pieces are appended to a spool on disk, which is finished into a file.
+Workers encode each chunk's rows as a block. Blocks are appended to a spool file, which `finish` makes ready to upload.
 """
 
 from abc import ABC, abstractmethod
@@ -27,13 +27,14 @@ class MisreadValues:
     """The values that a named format does not read as they were written."""
 
     texts: tuple[str, ...] = ()
-    """Its NULL_IF."""
+    """The texts that the format's NULL_IF turns into NULL."""
     pattern: str | None = None
     kinds: frozenset[Kind] = frozenset()
     nulls: bool = False
 
-    def among(self, cells: TextArray) -> Mask | None:
-        texts = cells.texts
+    def among(self, array: TextArray) -> Mask | None:
+        """Which of these values would be misread. None is a quick way to say that none would."""
+        texts = array.texts
         found = []
         if self.texts:
             # Comparing lengths first spares hashing long text.
@@ -42,7 +43,7 @@ class MisreadValues:
                 found.append(arrays.to_mask(pc.is_in(texts, pa.array(self.texts))))
         if self.pattern:
             found.append(arrays.to_mask(pc.match_substring_regex(texts, self.pattern)))
-        if cells.kind in self.kinds:
+        if array.kind in self.kinds:
             found.append(arrays.valid(texts))
         if self.nulls:
             found.append(~arrays.valid(texts))
@@ -76,7 +77,7 @@ class FileFormat(ABC):
         """Turn a spool into a file, and remove the spool."""
 
     def encode(self, record_batches: Sequence[RecordBatch]) -> list[EncodedBlock]:
-        """Give all the sheets of a chunk at once, since they share their cells."""
+        """Pass all of a chunk's record batches at once. Their columns share arrays, each of which is encoded once."""
         blocks = self._encode(record_batches)
         if self.misread == MisreadValues():
             return blocks

@@ -6,7 +6,7 @@ from target_snowflake.convert.converters.base import Converter
 from target_snowflake.convert.converters.moments import Dates, Times, Timestamps
 from target_snowflake.convert.converters.numbers import Booleans, ExactNumbers, Floats
 from target_snowflake.convert.converters.text import Binaries, Text, Uuids, Variants
-from target_snowflake.schema.plan import Conversion
+from target_snowflake.schema.plan import ColumnConversion
 from target_snowflake.sql_types import SEMI_STRUCTURED, TIMESTAMPS, Kind
 
 _BY_KIND: dict[Kind, type[Converter]] = {
@@ -24,5 +24,5 @@ _BY_KIND: dict[Kind, type[Converter]] = {
 
 
 @cache
-def converter_for(conversion: Conversion) -> Converter:
+def converter_for(conversion: ColumnConversion) -> Converter:
     return _BY_KIND[conversion.type.kind](conversion)

@@ -1,7 +1,7 @@
-"""What every converter does.
+"""The base class of converters, and the error for a value that does not load unchanged.
 
-A converter has two steps. `convert` works on whole arrays, and alone decides what fits the column. A value that it
-does not accept goes to `respell`, one at a time, and its usual spelling is given to `convert` again.
+A converter has two steps. `convert` works on whole arrays, and alone decides what fits the column. Each value that it
+refuses goes to `respell`, which rewrites it in the standard form, and is then given to `convert` again.
 """
 
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import ClassVar
 
 from target_snowflake.convert.arrays import Mask, Texts
-from target_snowflake.schema.plan import Conversion
+from target_snowflake.schema.plan import ColumnConversion
 from target_snowflake.schema.tables import Extent
 
 
@@ -32,7 +32,7 @@ class Problem(Enum):
 
 
 class BadValueError(Exception):
-    """The reason completes the words "The value", and never quotes it."""
+    """`reason` ends a sentence that starts "The value". It never quotes the value, which may be private."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class BadValueError(Exception):
         loaded: str | None = None,
         needs: Extent | None = None,
     ) -> None:
-        """`loaded` is the text that the column gets in its place. `needs` is the room for a value that is too wide."""
+        """`loaded` is the text to load in the value's place. `needs` is the size of a value that is too wide."""
         super().__init__(reason)
         self.reason = reason
         self.problem = problem
@@ -54,7 +54,7 @@ class Converter(ABC):
     takes_strings: ClassVar[bool] = False
     """Whether it is given the contents of strings. Otherwise it is given JSON text, so that no digit is lost."""
 
-    def __init__(self, conversion: Conversion) -> None:
+    def __init__(self, conversion: ColumnConversion) -> None:
         self.conversion = conversion
         self.type = conversion.type
 
@@ -71,5 +71,5 @@ class Converter(ABC):
         return BadValueError(f"does not fit {self.type}")
 
     def spell_other(self, json_text: str) -> str:
-        """For a converter that takes strings: the string that stands for a value of another JSON type."""
+        """For a converter that takes strings: the string to use for a value of another JSON type."""
         return json_text

@@ -60,7 +60,7 @@ class ParsedTime(NamedTuple):
     """Seconds east of UTC."""
 
 
-def no_moment() -> BadValueError:
+def not_storable() -> BadValueError:
     return BadValueError("names no date or time that Snowflake can store", Problem.NO_VALUE)
 
 
@@ -68,20 +68,20 @@ def unreadable(reason: str) -> BadValueError:
     return BadValueError(reason, Problem.UNREADABLE)
 
 
-def read_moment(text: str, date_order: str | None) -> ParsedTime | None:
+def read_date_or_time(text: str, date_order: str | None) -> ParsedTime | None:
     """None for blank text."""
     text = " ".join(text[: 100 * _LONGEST].lower().split()).replace("\N{MINUS SIGN}", "-")
     if not text:
         return None
     try:
-        if len(text) <= _LONGEST and (moment := _read(text, date_order)):
-            return moment
+        if len(text) <= _LONGEST and (parsed := _read(text, date_order)):
+            return parsed
     except (ValueError, OverflowError):
-        raise no_moment() from None
+        raise not_storable() from None
     text = text[:_LONGEST]
     if _LIKE_A_DATE.search(text) or (_NAMES_A_MONTH.search(text) and re.search(r"\d", text)):
         raise unreadable("may be a date or time, but is in no spelling that can be read with certainty; send ISO 8601")
-    raise no_moment()
+    raise not_storable()
 
 
 def read_epoch(json_number: str) -> ParsedTime:
@@ -91,7 +91,7 @@ def read_epoch(json_number: str) -> ParsedTime:
             return _since_epoch(*found.groups(""))
     except (ValueError, ArithmeticError):
         pass
-    raise no_moment()
+    raise not_storable()
 
 
 def is_zero_date(text: str) -> bool:
@@ -122,11 +122,11 @@ def _read_digits(sign: str, whole: str, fraction: str) -> ParsedTime:
         raise ValueError
     if len(whole) == 14 or (len(whole) == 8 and not fraction):
         return _compact(whole)._replace(fraction=fraction)
-    moment = _since_epoch("", whole, fraction)
-    is_plausible = not whole.startswith("0") and moment.day and moment.day.year in _YEARS_OF_TEXT_EPOCHS
+    parsed = _since_epoch("", whole, fraction)
+    is_plausible = not whole.startswith("0") and parsed.day and parsed.day.year in _YEARS_OF_TEXT_EPOCHS
     if not is_plausible or (len(whole) in (10, 12) and _is_also_a_date(whole)):
         raise ValueError
-    return moment
+    return parsed
 
 
 def _is_also_a_date(digits: str) -> bool:
@@ -150,10 +150,10 @@ def _since_epoch(sign: str, whole: str, fraction: str) -> ParsedTime:
 
 
 def _at(ticks: int, decimals: int, offset: int) -> ParsedTime:
-    """So many 10^-decimals of a second after 1970, on the clock of this offset."""
+    """The local time at this UTC offset. `ticks` count from 1970, each 10^-decimals of a second."""
     seconds, rest = divmod(ticks, 10**decimals)
-    moment = datetime.combine(date(1970, 1, 1), time()) + timedelta(seconds=seconds + offset)
-    return ParsedTime(moment.date(), moment.time(), f"{rest:0{decimals}}" if decimals else "", offset)
+    local = datetime.combine(date(1970, 1, 1), time()) + timedelta(seconds=seconds + offset)
+    return ParsedTime(local.date(), local.time(), f"{rest:0{decimals}}" if decimals else "", offset)
 
 
 def _assemble(found: dict[str, str | None], date_order: str | None) -> ParsedTime:

@@ -30,7 +30,7 @@ class _Exponents(NamedTuple):
     marks: Indices
     """Where its `e` is in the array's buffer."""
     values: Indices
-    """One of three digits or more counts as 999."""
+    """The exponents themselves. Any with three digits or more is given as 999."""
 
 
 def read_decimal(text: str) -> Decimal:
@@ -50,7 +50,7 @@ def is_exact_in_float(number: Decimal) -> bool:
 
 
 def without_float_noise(number: Decimal) -> list[Decimal]:
-    """What a number may have been before it passed through a float, if its digits show that it did."""
+    """The numbers that this may be a float's rendering of, such as 0.3 for 0.29999999999999998. Often none."""
     nearest, digits = float(number), len(number.as_tuple().digits)
     if digits <= FLOAT_DIGITS or not math.isfinite(nearest):
         return []

@@ -14,10 +14,10 @@ from target_snowflake.convert.converters.base import BadValueError, Converter, P
 from target_snowflake.convert.converters.date_spellings import (
     ParsedTime,
     is_zero_date,
-    no_moment,
+    not_storable,
     offset_seconds,
+    read_date_or_time,
     read_epoch,
-    read_moment,
     unreadable,
 )
 from target_snowflake.sources.iso_8601 import offset_text
@@ -38,31 +38,31 @@ _STORABLE_SECONDS = np.array(["0001-01-01T00:00:00", "9999-12-31T23:59:59"], "da
 _END_OF_TIME = "9999-12-31T23:59:59.999999"
 
 
-class _Moments(Converter):
+class _Temporal(Converter):
     takes_strings = True
 
     def spell_other(self, json_text: str) -> str:
         if json_text.lstrip("-") in ("NaN", "Infinity"):
-            raise no_moment()
+            raise not_storable()
         if not json_text[-1].isdigit():
             raise BadValueError("is not a date or time")
-        moment = read_epoch(json_text)
-        return f"{_day_of(moment).isoformat()}T{_clock_text(moment)}+00:00"
+        parsed = read_epoch(json_text)
+        return f"{_day_of(parsed).isoformat()}T{_clock_text(parsed)}+00:00"
 
     def respell(self, text: str) -> str | None:
         if self.conversion.is_date_key and self.type.kind is not Kind.TIME and is_zero_date(text):
             length = len("2024-01-01") if self.type.kind is Kind.DATE else _SECONDS_END + 1 + self.type.scale
             raise BadValueError("is the all-zero date", Problem.ZERO_DATE_KEY, loaded=_END_OF_TIME[:length].rstrip("."))
-        moment = read_moment(text, self.conversion.date_order)
-        if moment is None:
+        parsed = read_date_or_time(text, self.conversion.date_order)
+        if parsed is None:
             return None
-        if self.type.kind is not Kind.DATE and moment.fraction[MAX_SECOND_DECIMALS:].strip("0"):
-            loaded = self._spell(moment._replace(fraction=moment.fraction[:MAX_SECOND_DECIMALS]), text)
+        if self.type.kind is not Kind.DATE and parsed.fraction[MAX_SECOND_DECIMALS:].strip("0"):
+            loaded = self._spell(parsed._replace(fraction=parsed.fraction[:MAX_SECOND_DECIMALS]), text)
             raise BadValueError("has more than nine decimals of a second", Problem.CHANGED, loaded=loaded)
-        return self._spell(moment, text)
+        return self._spell(parsed, text)
 
     @abstractmethod
-    def _spell(self, moment: ParsedTime, original: str) -> str: ...
+    def _spell(self, parsed: ParsedTime, original: str) -> str: ...
 
     def refusal(self, respelled: str) -> BadValueError:
         if len(respelled.partition(".")[2].partition("+")[0].partition("-")[0]) > self.type.scale:
@@ -76,19 +76,19 @@ class _Moments(Converter):
         return _CLOCK + (rf"(?:\.\d{{1,{self.type.scale}}})?" if self.type.scale else "")
 
 
-class Dates(_Moments):
+class Dates(_Temporal):
     def convert(self, texts: Texts) -> tuple[Texts, Mask]:
         accepted = arrays.matching(texts, rf"{_DATE}(?:[T ]00:00:00(?:\.0+)?(?:Z|{_OFFSET})?)?")
         return arrays.sliced(texts, 0, len("2024-01-01")), accepted
 
-    def _spell(self, moment: ParsedTime, original: str) -> str:
-        day = _day_of(moment).isoformat()
-        if _clock_text(moment) != "00:00:00":
+    def _spell(self, parsed: ParsedTime, original: str) -> str:
+        day = _day_of(parsed).isoformat()
+        if _clock_text(parsed) != "00:00:00":
             raise BadValueError("has a time of day, which DATE does not hold", Problem.CHANGED, loaded=day)
         return day
 
 
-class Times(_Moments):
+class Times(_Temporal):
     def convert(self, texts: Texts) -> tuple[Texts, Mask]:
         return texts, arrays.matching(texts, self._clock)
 
@@ -96,16 +96,16 @@ class Times(_Moments):
         # A number may be seconds since midnight or since 1970, or hours and minutes run together.
         raise BadValueError("is not a time of day such as 13:30:00")
 
-    def _spell(self, moment: ParsedTime, original: str) -> str:
-        if moment.clock is None or ":" not in original:
+    def _spell(self, parsed: ParsedTime, original: str) -> str:
+        if parsed.clock is None or ":" not in original:
             raise unreadable("is not a time of day such as 13:30:00")
         # Drivers that have no type for a time of day put it on one of these days.
-        if moment.day and moment.day.isoformat() not in ("1970-01-01", "1900-01-01", "1899-12-30"):
-            raise BadValueError("has a date, which TIME does not hold", Problem.CHANGED, loaded=_clock_text(moment))
-        return _clock_text(moment)
+        if parsed.day and parsed.day.isoformat() not in ("1970-01-01", "1900-01-01", "1899-12-30"):
+            raise BadValueError("has a date, which TIME does not hold", Problem.CHANGED, loaded=_clock_text(parsed))
+        return _clock_text(parsed)
 
 
-class Timestamps(_Moments):
+class Timestamps(_Temporal):
     def convert(self, texts: Texts) -> tuple[Texts, Mask]:
         stamp = f"{_DATE}[T ]{self._clock}"
         as_they_are = r"\+00:00" if self.type.kind is Kind.TIMESTAMP_NTZ else rf"[+-]{_HOUR}:[0-5]\d"
@@ -137,17 +137,17 @@ class Timestamps(_Moments):
         # Snowflake's offsets are whole minutes, and those of old local mean times are not.
         return seconds % 60, offset_text(seconds - seconds % 60)
 
-    def _spell(self, moment: ParsedTime, original: str) -> str:
-        offset = "" if moment.offset is None else offset_text(moment.offset)
-        return f"{_day_of(moment).isoformat()}T{_clock_text(moment)}{offset}"
+    def _spell(self, parsed: ParsedTime, original: str) -> str:
+        offset = "" if parsed.offset is None else offset_text(parsed.offset)
+        return f"{_day_of(parsed).isoformat()}T{_clock_text(parsed)}{offset}"
 
 
-def _day_of(moment: ParsedTime) -> date:
-    if moment.day is None:
-        raise no_moment()
-    return moment.day
+def _day_of(parsed: ParsedTime) -> date:
+    if parsed.day is None:
+        raise not_storable()
+    return parsed.day
 
 
-def _clock_text(moment: ParsedTime) -> str:
-    fraction = moment.fraction.rstrip("0")
-    return (moment.clock or time()).isoformat() + (f".{fraction}" if fraction else "")
+def _clock_text(parsed: ParsedTime) -> str:
+    fraction = parsed.fraction.rstrip("0")
+    return (parsed.clock or time()).isoformat() + (f".{fraction}" if fraction else "")

@@ -46,7 +46,7 @@ class ExactNumbers(Converter):
         number = _read_number(text)
         if number is None:
             return None
-        # No schema has said that these are integers, so a fraction is no noise and NaN is no mistake.
+        # The integer type was only inferred, so a fraction or NaN widens the column and is never rounded or set aside.
         if self.conversion.is_inferred and not self.type.scale and (not number.is_finite() or _decimals(number) > 0):
             raise _new_type(text)
         if not number.is_finite():
@@ -106,14 +106,14 @@ class Booleans(Converter):
 
 
 def extent_of(loaded: Texts) -> Extent:
-    """The room for numbers that a NUMBER column has accepted. Short ones fit any roomy scale, and FLOAT too."""
+    """The digits needed by numbers that a NUMBER column accepted. Short ones fit every wider type, and are skipped."""
     long = loaded.filter(arrays.valid(loaded) & (arrays.lengths(loaded) > MAX_DIGITS - max(ROOMY_SCALES)))
     return reduce(Extent.union, (_extent(Decimal(text)) for text in long.unique().to_pylist()), Extent())
 
 
 def _new_type(json_text: str) -> BadValueError:
     number = _read_number(json_text) if _is_json_number(json_text) else None
-    # NaN and the infinities count as fractions, since no column of integers may stay for them.
+    # NaN and the infinities count as fractions, so that an integer column widens for them.
     needs = None if number is None else _extent(number) if number.is_finite() else Extent(decimals=1)
     return BadValueError("is of another type than its column", Problem.NEW_TYPE, needs=needs)
 

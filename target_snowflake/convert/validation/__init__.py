@@ -1,7 +1,7 @@
 """`validate_records`: checking records against their JSON Schema.
 
 jsonschema decides what is invalid, and says why. It is also fifty times too slow, so jsonschema-rs screens the
-records first, and passes on only those that it cannot vouch for.
+records first, and passes on only those that it does not find valid.
 """
 
 from collections.abc import Callable, Sequence

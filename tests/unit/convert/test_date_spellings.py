@@ -3,7 +3,7 @@
 import pytest
 
 from target_snowflake.convert.converters.base import BadValueError, Problem
-from target_snowflake.convert.converters.date_spellings import read_moment
+from target_snowflake.convert.converters.date_spellings import read_date_or_time
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,6 @@ from target_snowflake.convert.converters.date_spellings import read_moment
 )
 def test_what_may_be_a_real_date_is_not_taken_for_an_impossible_one(text):
     with pytest.raises(BadValueError) as refusal:
-        read_moment(text, None)
+        read_date_or_time(text, None)
 
     assert refusal.value.problem is Problem.UNREADABLE
