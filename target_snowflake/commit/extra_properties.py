@@ -32,11 +32,13 @@ def with_stored_extra_properties(staged: StagedRows, *, is_current: str = "") ->
     latest = _latest_properties(staged, column, f"SUBSTR(e.{ABSENT}, {slot + 1}, 1) = '1'", is_current)
     gathered = f"OBJECT_AGG(l.{_NAME}, l.{_VALUE})"
     stored_form = f"TO_JSON({gathered}::VARIANT)" if column.type.kind is Kind.VARCHAR else f"{gathered}::{column.type}"
+    # NULL joins nothing, which spares each undeclared property a comparison with every record of its key.
+    same_key = " AND ".join(f"d.{key} = IFF(l.{_SLOT} IS NULL, NULL, l.{key})" for key in map(quote, root.keys))
     merged = lines(
         f'SELECT l.{ARRIVAL}, {stored_form} AS "MERGED"',
         f"FROM {subquery(latest)} AS l",
         # A property that has been declared since is out of date here once a record has brought it to its own column.
-        f"LEFT JOIN {source} AS d ON {all_equal('d', root.keys, 'l', root.keys)}",
+        f"LEFT JOIN {source} AS d ON {same_key}",
         f"AND d.{ARRIVAL} > l.{_SENT} AND d.{ARRIVAL} <= l.{ARRIVAL} AND SUBSTR(d.{ABSENT}, l.{_SLOT}, 1) = '0'",
         f"WHERE d.{ARRIVAL} IS NULL",
         f"GROUP BY l.{ARRIVAL}",
