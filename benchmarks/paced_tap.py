@@ -1,6 +1,7 @@
 """A tap whose rows fall due at a steady rate on the model's clock."""
 
 import errno
+import fcntl
 import json
 import math
 import os
@@ -11,6 +12,8 @@ from tests.support.tap import state
 
 # Each write costs the target a conversion, so the rows of some seconds go together.
 _WRITE_SECONDS = 4
+# Room for one write. If it came in two pieces, chance would decide in which step the target took the second.
+_PIPE_BYTES = 128 << 10
 
 
 def schedule(source, records, rate, state_every):
@@ -77,5 +80,6 @@ class PacedTap:
                 if error.errno != errno.ENXIO:
                     raise
                 return False
+            fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
             self._started = self.next_write = now
         return True
