@@ -19,6 +19,12 @@ class InputError(TargetError):
     exit_code = 3
 
 
+class TapError(InputError):
+    """The tap that the run started has failed."""
+
+    exit_code = 5
+
+
 class WarehouseError(TargetError):
     """Snowflake, S3 or the local warehouse failed or refused."""
 

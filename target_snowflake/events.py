@@ -1,7 +1,6 @@
 """What happens in a run, as typed events. The report, the log and the metrics all learn of it from these alone."""
 
-import queue
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -20,17 +19,16 @@ class Phase(Enum):
 
 
 class Activity(Enum):
-    """How far a table's oldest full batch has come."""
+    """How far a table has come in the checkpoint that is under way."""
 
-    QUEUED = auto()
     UPLOADING = auto()
+    QUEUED = auto()
     LOADING = auto()
 
 
 class PhaseChanged(NamedTuple):
     phase: Phase
     has_started: bool
-    monotonic_seconds: float
 
 
 class ActivityChanged(NamedTuple):
@@ -104,26 +102,22 @@ Event = (
 Subscriber = Callable[[Event], None]
 
 
-class EventQueue:
-    """Any thread may emit. Subscribers are called in order on the main thread, so they need no locks."""
+class EventBus:
+    """Any thread may emit. Subscribers are called on that thread, one event at a time."""
 
     def __init__(self, *subscribers: Subscriber) -> None:
         self.subscribers = list(subscribers)
-        self._waiting: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._lock = threading.Lock()
 
     def emit(self, event: Event) -> None:
-        self._waiting.put(event)
-
-    def deliver(self) -> None:
-        while not self._waiting.empty():
-            event = self._waiting.get()
+        with self._lock:
             for subscriber in self.subscribers:
                 subscriber(event)
 
     @contextmanager
     def timing(self, phase: Phase) -> Iterator[None]:
-        self.emit(PhaseChanged(phase, True, time.monotonic()))
+        self.emit(PhaseChanged(phase, True))
         try:
             yield
         finally:
-            self.emit(PhaseChanged(phase, False, time.monotonic()))
+            self.emit(PhaseChanged(phase, False))

@@ -19,7 +19,7 @@ from target_snowflake.commit.coordinator import Coordinator
 from target_snowflake.convert.conversion import ChunkStart, Conversion, ConversionSettings, KnownStream, convert
 from target_snowflake.convert.worker_pool import WorkerPool
 from target_snowflake.errors import InputError
-from target_snowflake.events import ChunkConverted, EventQueue, Phase
+from target_snowflake.events import ChunkConverted, EventBus, Phase
 from target_snowflake.limits import Limits
 from target_snowflake.sources.batch_files import batch_files, read_batch_file
 from target_snowflake.sources.chunks import Chunk, Sample, split_chunk
@@ -48,12 +48,12 @@ class Ingest:
         coordinator: Coordinator,
         settings: ConversionSettings,
         limits: Limits,
-        events: EventQueue,
-        poll: Callable[[float], None],
+        events: EventBus,
+        poll: Callable[[], None],
         *,
         deletes_batch_files: bool,
     ) -> None:
-        """`poll` keeps the rest of the run going, and waits up to so many seconds for a job to finish."""
+        """`poll` keeps the rest of the run going, and raises if that has failed."""
         self._streams = streams
         self._coordinator = coordinator
         self._settings = settings
@@ -77,7 +77,7 @@ class Ingest:
             self._accept_all()
         if isinstance(item, Sample):
             self._streams.observe(item)
-        self._coordinator.flush_overdue()
+        self._coordinator.take_checkpoint_if_due()
         self.remove_loaded_batch_files()
 
     def finish(self) -> None:
@@ -98,7 +98,9 @@ class Ingest:
 
     def _send(self, chunk: Chunk, *, is_costly: bool = False) -> None:
         while self._coordinator.is_backlogged:
-            self._poll(_POLL_SECONDS)
+            self._coordinator.take_checkpoint_if_due()
+            time.sleep(_POLL_SECONDS)
+            self._poll()
         is_for_workers = bool(self._workers.size) and (is_costly or len(chunk.data) in self._limits.worker_chunk_bytes)
         if is_for_workers:
             self._workers.start()
@@ -124,7 +126,7 @@ class Ingest:
     def _accept_next(self) -> None:
         chunk, start, known, future = self._in_flight.popleft()
         while not wait([future], _POLL_SECONDS).done:
-            self._poll(0)
+            self._poll()
         conversion = future.result()
         self._accept(conversion, chunk)
         if conversion.stop is None:
@@ -169,7 +171,9 @@ class Ingest:
                 )
                 # The rest of the chunk arrives after the records that a BATCH has brought.
                 start, first = self._place(chunk) if message.type.upper() == BATCH else start, first + 1
-            self._poll(0)
+            self._poll()
+        if messages.fault:
+            raise messages.fault
         self._events.emit(ChunkConverted(chunk.lines, by_worker=False))
 
     def _act_on(self, message: Message, line: str, place: ChunkStart) -> None:
@@ -195,7 +199,7 @@ class Ingest:
             raise InputError(f"{line} is a BATCH of the stream {message.stream!r:.200}, before any SCHEMA for it.")
         for file in batch_files(message, line):
             for chunk in read_batch_file(file):
-                self._poll(0)
+                self._poll()
                 self.take(chunk)
             self._accept_all()
             if self._deletes_batch_files:

@@ -31,9 +31,10 @@ class Limits:
     """A file has to be uploaded within the driver's 300 seconds, which at this size takes 0.5 Mbit/s. Snowflake advises
     larger files, but COPY reads each on one thread, so one large file would leave most of a warehouse idle."""
     batch_bytes: int = 1 << 30
-    """A table whose waiting files reach this loads, however few its rows."""
+    """A table whose waiting files reach this loads, and no MERGE takes more."""
     waiting_bytes: int = 1 << 30
-    """When the files that wait for all tables pass this, the table with the most loads."""
-    queued_bytes: int = 1 << 30
-    """Reading pauses while more than this is queued for the warehouse."""
-    queued_jobs: int = 20_000
+    """A checkpoint is due when the files that wait for all tables reach this."""
+    queued_bytes: int = 256 << 20
+    """Reading pauses while more than this waits on the local disk for its upload."""
+    least_rows_to_skip_merge: int = 10_000
+    """For fewer, a MERGE into an empty table is as quick as the proof that it is empty."""

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from target_snowflake.commit.coordinator import Coordinator
 from target_snowflake.commit.methods import LoadMethod, load_method_for
+from target_snowflake.commit.routes import Routes
 from target_snowflake.config import Config, StreamSettings
 from target_snowflake.convert.conversion import KnownStream
 from target_snowflake.convert.drift import SchemaDrift, python_values
@@ -45,9 +46,10 @@ class Stream:
 
 
 class StreamRegistry:
-    def __init__(self, config: Config, coordinator: Coordinator, started_at: datetime) -> None:
+    def __init__(self, config: Config, coordinator: Coordinator, routes: Routes, started_at: datetime) -> None:
         self._config = config
         self._coordinator = coordinator
+        self._routes = routes
         self._schema_suffix = f"_{started_at:%Y%m%d%H%M%S}" if config.dev_mode else ""
         self._owners: dict[TableName, Stream] = {}
         self._known: dict[str, KnownStream] = {}
@@ -61,14 +63,6 @@ class StreamRegistry:
         if self._snapshot is None:
             self._snapshot = dict(self._known)
         return self._snapshot
-
-    @property
-    def grantees(self) -> dict[str, list[str]]:
-        """By schema, the roles that may read some of its tables."""
-        roles: dict[str, dict[str, None]] = {}
-        for stream in self.by_name.values():
-            roles.setdefault(stream.table.schema, {}).update(dict.fromkeys(stream.settings.grantees))
-        return {schema: list(some) for schema, some in roles.items()}
 
     def declare(self, message: Message, position: int, line: str) -> None:
         name = message.stream
@@ -171,7 +165,7 @@ class StreamRegistry:
         for table in desired.tables:
             if table not in self._owners or self._owners[table].table != stream.table:
                 self._claim(table, stream)
-        planner = self._coordinator.follow(stream.name, desired, stream.method, is_inference=is_inference)
+        planner = self._routes.follow(stream.name, desired, stream.method, is_inference=is_inference)
         assert planner.spec
         for name, each in planner.desired_schemas.items():
             sharer, root = self.by_name[name], planner.tables[stream.table]

@@ -15,6 +15,7 @@ from target_snowflake.cli.subcommands import SUBCOMMANDS
 _HOW_TO_START = """\
 target-snowflake loads what a Singer tap writes, and no tap is piped into it.
 
+  target-snowflake run -c config.json -- your-tap    start a tap and load it
   your-tap | target-snowflake --config config.json   load into Snowflake
   your-tap | target-snowflake --local demo.duckdb    load into a local file
   your-tap | target-snowflake --dry-run              see what a load would do
@@ -46,6 +47,7 @@ def command(
     context: click.Context,
     sources: tuple[str, ...],
     local: Path | None,
+    tap_id: str | None,
     input_path: Path | None,
     dry_run: bool,
     about: bool,
@@ -54,16 +56,17 @@ def command(
     """Load a Singer tap's output into Snowflake, and print each STATE once its rows are committed.
 
     \b
+      target-snowflake run --config config.json -- your-tap
       your-tap | target-snowflake --config config.json
       your-tap | target-snowflake --local demo.duckdb
     """
-    options = context.obj = ConfigOptions(sources, local)
+    options = context.obj = ConfigOptions(sources, local, tap_id)
     if about_format and not about:
         raise click.UsageError("Here --format needs --about. For check or sql, put it after that word.")
     if context.invoked_subcommand:
         # Ignoring --dry-run would let `--dry-run reset` delete rows.
         if input_path or dry_run or about:
-            raise click.UsageError(f"--input, --dry-run and --about do not go with {context.invoked_subcommand}.")
+            raise click.UsageError(f"--input, --dry-run and --about do not go before {context.invoked_subcommand}.")
     elif about:
         _print_about(about_format or "json")
     elif input_path is None and is_terminal(sys.stdin):

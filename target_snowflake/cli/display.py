@@ -66,12 +66,15 @@ class Display(ABC):
 
     def time_spent(self) -> str:
         spent = {"waiting for tap": Phase.WAITING_FOR_TAP, "converting": Phase.CONVERTING}
-        if not self.is_dry_run:
-            spent |= {"uploading": Phase.UPLOADING, "warehouse": Phase.IN_WAREHOUSE}
-        return (
-            ", ".join(f"{what} {duration(self.report.seconds[phase])}" for what, phase in spent.items()).capitalize()
-            + "."
-        )
+        spent |= {} if self.is_dry_run else {"uploading": Phase.UPLOADING}
+        phases = ", ".join(f"{what} {duration(self.report.seconds[phase])}" for what, phase in spent.items())
+        return f"{phases.capitalize()}.{'' if self.is_dry_run else f' {self._warehouse_use()}'}"
+
+    def _warehouse_use(self) -> str:
+        if not self.report.wakings:
+            return "The warehouse was not woken."
+        times = "once" if self.report.wakings == 1 else f"{self.report.wakings:,} times"
+        return f"The warehouse was woken {times}, and ran for {duration(self.report.awake_seconds)}."
 
     def what_was_set_aside(self) -> Iterator[str]:
         for name, table in self.tables.items():

@@ -1,4 +1,4 @@
-"""`--config` and `--local`. They may stand before a subcommand's name, after it, or both."""
+"""`--config`, `--local` and `--tap-id`. They may stand before a subcommand's name, after it, or both."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,20 +19,22 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 class ConfigOptions:
     sources: tuple[str, ...] = ()
     local: Path | None = None
+    tap_id: str | None = None
 
     @property
     def are_given(self) -> bool:
         return bool(self.sources or self.local)
 
     def then(self, later: "ConfigOptions") -> "ConfigOptions":
-        return ConfigOptions(self.sources + later.sources, later.local or self.local)
+        return ConfigOptions(self.sources + later.sources, later.local or self.local, later.tap_id or self.tap_id)
 
     def load(self) -> "Config":
         from target_snowflake.config import load
 
         if not self.are_given:
             raise ConfigError("Give --config FILE to use Snowflake, or --local FILE to use a DuckDB file.")
-        return load(self.sources, {"local_path": str(self.local)} if self.local else {})
+        given = {"local_path": self.local, "tap_id": self.tap_id}
+        return load(self.sources, {name: str(value) for name, value in given.items() if value})
 
 
 def config_options(function: _Command) -> _Command:
@@ -47,4 +49,5 @@ def config_options(function: _Command) -> _Command:
     local = click.option(
         "--local", type=Path, metavar="FILE", help="Use this DuckDB file instead of Snowflake. It needs no config."
     )
-    return config(local(function))
+    tap_id = click.option("--tap-id", metavar="NAME", help="The setting tap_id, under which a STATE is stored.")
+    return config(local(tap_id(function)))

@@ -22,14 +22,16 @@ class StopRequest:
 
     def __init__(self) -> None:
         self._is_made = False
-        self._interrupt: Callable[[], None] = lambda: None
+        self._listeners: list[Callable[[int], None]] = []
 
-    def __call__(self, *_: object) -> None:
+    def __call__(self, number: int, *_: object) -> None:
         self._is_made = True
-        self._interrupt()
+        for listener in self._listeners:
+            listener(number)
 
-    def pass_on_to(self, interrupt: Callable[[], None]) -> None:
-        self._interrupt = interrupt
+    def pass_on_to(self, listener: Callable[[int], None]) -> None:
+        """It is called with the signal's number."""
+        self._listeners.append(listener)
         self.raise_if_made()
 
     def raise_if_made(self) -> None:

@@ -23,12 +23,12 @@ def _subcommand(work: Callable[..., None]) -> click.Command:
     @click.command()
     @config_options
     @wraps(work)
-    def run(sources: tuple[str, ...], local: Path | None, **own: object) -> None:
+    def subcommand(sources: tuple[str, ...], local: Path | None, tap_id: str | None, **own: object) -> None:
         earlier: ConfigOptions = click.get_current_context().obj
         with handling_signals(signal.default_int_handler), logging_to_stderr(logging.WARNING), reporting_faults():
-            work(earlier.then(ConfigOptions(sources, local)), **own)
+            work(earlier.then(ConfigOptions(sources, local, tap_id)), **own)
 
-    return run
+    return subcommand
 
 
 @_subcommand
@@ -79,15 +79,15 @@ def status(options: ConfigOptions) -> None:
 @_subcommand
 @click.option("--force", is_flag=True, help="Print it even if a table has been reset since.")
 def state(options: ConfigOptions, force: bool) -> None:
-    """Print the last recorded STATE, for a tap's --state.
+    """Print the STATE of the last checkpoint, for a tap's --state.
 
-    On Snowflake, runs are recorded only if `audit` is true. Taps that share a schema need a `tap_id` each.
+    Taps that share a schema need a `tap_id` each.
     """
     from target_snowflake.operations.state import last_state
 
     found = last_state(options.load(), despite_resets=force)
     if found is None:
-        logger.warning("No STATE is recorded for this config's tap_id, so this is an empty one.")
+        logger.warning("No STATE is stored for this config's tap_id, so this is an empty one.")
     print_line(found or "{}")
 
 
@@ -110,15 +110,48 @@ def sql(options: ConfigOptions, statement: str, form: str) -> None:
 @click.option("--drop", is_flag=True, help="Drop the tables, and their grants with them, instead of emptying them.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 def reset(options: ConfigOptions, tables: tuple[str, ...], drop: bool, yes: bool) -> None:
-    """Empty or drop tables, along with their child tables.
+    """Empty or drop tables, along with their child tables and their bookmarks.
 
-    Name each as TABLE or SCHEMA.TABLE. Clear the tap's bookmarks for them too, or it will not send their rows again.
+    Name each as TABLE or SCHEMA.TABLE. The next `run` loads their rows again, and other streams keep their place.
     """
     from target_snowflake.cli.views import confirm_reset, show_reset
     from target_snowflake.operations.reset import reset_tables
 
     confirm = partial(confirm_reset, drop=drop, is_confirmed=yes)
-    show_reset(reset_tables(options.load(), tables, drop=drop, confirm=confirm), drop=drop)
+    show_reset(*reset_tables(options.load(), tables, drop=drop, confirm=confirm), drop=drop)
 
 
-SUBCOMMANDS = (setup, check, status, state, sql, reset)
+@click.command(context_settings={"allow_interspersed_args": False})
+@config_options
+@click.option("--full-refresh", is_flag=True, help="Start the tap without a STATE.")
+@click.option("--state", "state_path", type=Path, metavar="FILE", help="Start it from this STATE, not the stored one.")
+@click.option("--dry-run", is_flag=True, help="Convert its output and show what a load would do. Change nothing.")
+@click.argument("tap", metavar="-- TAP [ARGS]...", nargs=-1, required=True)
+def run(
+    sources: tuple[str, ...],
+    local: Path | None,
+    tap_id: str | None,
+    full_refresh: bool,
+    state_path: Path | None,
+    dry_run: bool,
+    tap: tuple[str, ...],
+) -> None:
+    """Start a tap from its stored STATE, and load each record exactly once.
+
+    \b
+      target-snowflake run --config config.json -- tap-x --config tap.json
+
+    It needs a tap_id, under which the STATE is stored. It fails if the tap does.
+    """
+    from target_snowflake.cli.target import TapOptions, run_target
+
+    if full_refresh and state_path:
+        raise click.UsageError("Give --full-refresh or --state, and not both.")
+    if any(argument.partition("=")[0] == "--state" for argument in tap):
+        raise click.UsageError("run gives the tap its --state. To choose that STATE, put --state FILE before the --.")
+    earlier: ConfigOptions = click.get_current_context().obj
+    options = earlier.then(ConfigOptions(sources, local, tap_id))
+    run_target(options, TapOptions(tap, full_refresh, state_path), dry_run=dry_run)
+
+
+SUBCOMMANDS = (run, setup, check, status, state, sql, reset)

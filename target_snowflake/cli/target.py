@@ -1,23 +1,25 @@
 """The command as a Singer target: messages in, STATE out."""
 
+import json
 import logging
 import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from target_snowflake.cli.faults import reporting_faults
 from target_snowflake.cli.logs import apply_logging_conf_file, log_held_back, logging_to_stderr
 from target_snowflake.cli.options import ConfigOptions
 from target_snowflake.cli.pipes import is_terminal, open_input, print_line, require_output, unreadable_input
 from target_snowflake.cli.signals import StopRequest, handling_signals
-from target_snowflake.errors import TargetError
+from target_snowflake.errors import ConfigError, TargetError
 
 if TYPE_CHECKING:
     from target_snowflake.cli.display import Display
     from target_snowflake.config import Config
     from target_snowflake.report import Report
+    from target_snowflake.sources.tap_process import TapProcess
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +27,14 @@ logger = logging.getLogger(__name__)
 _SECONDS_TO_LINGER = 0.3
 
 
-def run_target(options: ConfigOptions, input_path: Path | None, *, dry_run: bool) -> None:
+class TapOptions(NamedTuple):
+    command: tuple[str, ...]
+    full_refresh: bool
+    state_path: Path | None
+
+
+def run_target(options: ConfigOptions, source: TapOptions | Path | None, *, dry_run: bool) -> None:
+    """The messages come from a tap that is to be started, from a file, or else from standard input."""
     stop = StopRequest()
     with handling_signals(stop), logging_to_stderr(), reporting_faults():
         apply_logging_conf_file()
@@ -34,7 +43,7 @@ def run_target(options: ConfigOptions, input_path: Path | None, *, dry_run: bool
 
             options = replace(options, local=NO_FILE)
         config = options.load()
-        _Target(config, dry_run=dry_run).run(input_path, stop)
+        _Target(config, dry_run=dry_run).run(_tap(config, source) if isinstance(source, TapOptions) else source, stop)
         stop.raise_if_made()
 
 
@@ -49,33 +58,41 @@ class _Target:
         self._printed: str | None = None
         self._lingers = config.is_under_pipelinewise
 
-    def run(self, input_path: Path | None, stop: StopRequest) -> None:
+    def run(self, source: "TapProcess | Path | None", stop: StopRequest) -> None:
         """The last STATE is the last line, after the summary and after any fault."""
         if self._why_no_state:
             logger.info("%s", self._why_no_state)
         else:
             require_output()
-        stop.pass_on_to(self._run.interrupt)
+        stop.pass_on_to(lambda _: self._run.interrupt())
         try:
             with reporting_faults():
-                self._load(input_path)
+                self._load(source, stop)
         finally:
             self._print_state()
             if self._lingers:
                 time.sleep(_SECONDS_TO_LINGER)
 
-    def _load(self, input_path: Path | None) -> None:
+    def _load(self, source: "TapProcess | Path | None", stop: StopRequest) -> None:
+        has_succeeded = False
+        try:
+            if source is None or isinstance(source, Path):
+                self._load_input(source)
+            else:
+                stop.pass_on_to(source.send_signal)
+                self._run.execute(source)
+            has_succeeded = True
+        finally:
+            self._display.summarize(has_succeeded=has_succeeded)
+
+    def _load_input(self, input_path: Path | None) -> None:
         from target_snowflake.sources.chunks import read_tap
 
-        has_succeeded = False
         with open_input(input_path) as source:
             try:
                 self._run.execute(read_tap(source))
-                has_succeeded = True
             except OSError as error:
                 raise unreadable_input(input_path, error) from None
-            finally:
-                self._display.summarize(has_succeeded=has_succeeded)
 
     def _attend(self) -> None:
         if not self._run.has_last_state:
@@ -96,6 +113,26 @@ class _Target:
                 raise
 
 
+def _tap(config: "Config", options: TapOptions) -> "TapProcess":
+    from target_snowflake.sources.tap_process import TapProcess
+
+    if not config.tap_id:
+        raise ConfigError("run stores the STATE under the tap's name. Set tap_id in the config, or give --tap-id NAME.")
+    given = _read_state_file(options.state_path) if options.state_path else None
+    return TapProcess(options.command, resumes=not (options.full_refresh or options.state_path), given_state=given)
+
+
+def _read_state_file(path: Path) -> str:
+    try:
+        state = path.read_text(encoding="utf-8-sig")
+        json.loads(state, parse_int=str)
+    except OSError as error:
+        raise ConfigError(f"The state file {path} cannot be read: {error.strerror}.") from None
+    except ValueError:
+        raise ConfigError(f"The state file {path} does not hold one JSON value in UTF-8.") from None
+    return state
+
+
 def _display_for(report: "Report", *, dry_run: bool) -> "Display":
     if is_terminal(sys.stderr):
         from target_snowflake.cli.live import LiveDisplay
@@ -111,5 +148,5 @@ def _reason_for_no_state(config: "Config", *, dry_run: bool) -> str | None:
         return "This is a dry run: it changes nothing, and prints no STATE."
     if config.is_trial:
         place = "dev_mode's own schemas" if config.dev_mode else "a local file instead of the config's account"
-        return f"This is a trial in {place}. It prints no STATE, so that no real bookmark moves."
+        return f"This is a trial in {place}. It neither prints nor stores a STATE, so that no real bookmark moves."
     return None

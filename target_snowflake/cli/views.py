@@ -1,7 +1,7 @@
 """What `check`, `status` and `reset` print."""
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from target_snowflake.errors import ConfigError, TargetError
 
 if TYPE_CHECKING:
     from target_snowflake.operations.check import Finding
-    from target_snowflake.operations.reset import Doomed
+    from target_snowflake.operations.reset import RowCounts
     from target_snowflake.operations.status import Status
 
 _MARKS = {
@@ -73,7 +73,7 @@ def _status(status: "Status") -> Iterator[RenderableType]:
         numbers = ("Tables", "Records", "Took")
         yield table(("Run ended (UTC)", "Tap", "Outcome", *numbers), runs, numbers=numbers)
     else:
-        yield plain("No run is recorded. On Snowflake, that needs audit set to true.")
+        yield plain("No run is recorded yet.")
     yield ""
     if status.set_aside:
         values = [(*map(plain, each[:3]), _number(each.values)) for each in status.set_aside]
@@ -82,22 +82,28 @@ def _status(status: "Status") -> Iterator[RenderableType]:
         yield plain("No value has been set aside.")
 
 
-def confirm_reset(doomed: "Doomed", *, drop: bool, is_confirmed: bool) -> None:
-    rows = [(plain(name), _number(count)) for name, count in doomed.items()]
+def confirm_reset(tables: "RowCounts", *, drop: bool, is_confirmed: bool) -> None:
+    rows = [(plain(name), _number(count)) for name, count in tables.items()]
     print_line(render(table(("Table", "Rows"), rows, numbers=["Rows"]), ""))
     if is_confirmed:
         return
     if not is_terminal(sys.stdin):
         raise ConfigError("Nothing was changed, because there is no terminal to confirm on. Give --yes to go ahead.")
-    if not click.confirm(f"{'Drop' if drop else 'Empty'} {count_of(len(doomed), 'table')}?", err=True):
+    if not click.confirm(f"{'Drop' if drop else 'Empty'} {count_of(len(tables), 'table')}?", err=True):
         raise TargetError("Nothing was changed.")
 
 
-def show_reset(doomed: "Doomed", *, drop: bool) -> None:
-    done = plain(f"{'Dropped' if drop else 'Emptied'} {count_of(len(doomed), 'table')}.", "bold")
-    print_line(
-        render(done, plain("Now clear the tap's bookmarks too, or it will not send these rows again.", "yellow"))
+def show_reset(tables: "RowCounts", streams: Sequence[str], *, drop: bool) -> None:
+    done = plain(f"{'Dropped' if drop else 'Emptied'} {count_of(len(tables), 'table')}.", "bold")
+    if streams:
+        listed = ", ".join(map(repr, streams))
+        advice = plain(f"The stored STATE has no bookmark for {listed} now, so `run` loads those rows again.")
+    else:
+        advice = plain("No bookmark for these tables was found in a stored STATE of this tap_id.", "yellow")
+    elsewhere = plain(
+        "If the tap's STATE is kept elsewhere, clear its bookmarks there, or it will not send the rows again."
     )
+    print_line(render(done, advice, elsewhere))
 
 
 def _number(number: int | None) -> Text:

@@ -1,62 +1,124 @@
-"""A batch: rows of one table and its child tables that share a LoadSpec. They wait on disk, not in memory."""
+"""A batch: rows of one table and its child tables that share a LoadSpec. They wait in files, not in memory."""
 
-from concurrent.futures import Future
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from target_snowflake.commit.methods import LoadMethod
+from target_snowflake.commit.uploader import Uploader
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.convert.conversion import ConvertedRows
-from target_snowflake.schema.load_spec import LoadSpec
+from target_snowflake.convert.record_batches import EncodedBlock
+from target_snowflake.identifiers import TableName
+from target_snowflake.limits import Limits
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
+from target_snowflake.schema.tables import Column, Table
+from target_snowflake.schema.widening import holds_all_of, holds_numbers_of_length
+from target_snowflake.sql_types import SqlType
 from target_snowflake.transport import Provenance
+from target_snowflake.transport.copy import MAX_FILES
 from target_snowflake.transport.spool import Spool
-from target_snowflake.transport.uploader import Uploader
+
+# COPY reads each file on one thread, so a batch's first files are smaller, and even a modest one has several.
+_GROWTH_OF_FILES = 4
+_SMALLEST_FILE_SHARE = 8
 
 
 class File(NamedTuple):
-    path: Future[Path]
-    """Ready once the file is finished and sent ahead."""
+    name: str
     rows: int
     would_be_misread: bool
 
 
 class Batch:
-    def __init__(self, spec: LoadSpec, first: ConvertedRows, uploader: Uploader, file_bytes: int) -> None:
+    def __init__(self, spec: LoadSpec, method: LoadMethod, uploader: Uploader, limits: Limits) -> None:
         self._uploader = uploader
-        self._file_bytes = file_bytes
+        self._limits = limits
         self._spools: dict[int, Spool] = {}
-        self._provenance = Provenance(first.stream, first.bookmark)
+        self._provenance: Provenance | None = None
         self._bookmarks: list[Any] = []
         self.spec = spec
+        """With the types that its values were written for."""
+        self.method = method
         self.files: list[list[File]] = [[] for _ in spec.tables]
         """For each table of the spec."""
-        self.stats = first.stats
-        self.is_empty = True
-        self.size = 0
+        self.stats = BatchStats()
+        self.records = self.size = 0
 
-    def add(self, rows: ConvertedRows) -> None:
-        self.stats = rows.stats if self.is_empty else self.stats.then(rows.stats)
-        self.is_empty = False
-        if rows.bookmark_range and rows.stream == self._provenance.stream:
-            seen = [*self._bookmarks, *rows.bookmark_range]
-            self._bookmarks = [min(seen), max(seen)]
-        for number, block in enumerate(rows.blocks):
-            if not block.rows:
-                continue
-            if number not in self._spools:
-                self._spools[number] = self._uploader.new_spool()
-            self._spools[number].append(block)
-            self.size += len(block.data)
-            if self._spools[number].size >= self._file_bytes:
-                self._finish_file(number)
-
-    def seal(self) -> None:
-        for number in list(self._spools):
-            self._finish_file(number)
+    @property
+    def has_room(self) -> bool:
+        """Two batches that have room can be joined, and one COPY can still name all their files."""
+        return self.size < self._limits.batch_bytes and self._has_few_files
 
     @property
     def provenance(self) -> Provenance:
+        assert self._provenance
         lowest, highest = map(str, self._bookmarks) if self._bookmarks else (None, None)
         return self._provenance._replace(lowest=lowest, highest=highest)
 
+    def add(self, rows: ConvertedRows) -> None:
+        self._note(Provenance(rows.stream, rows.bookmark), rows.bookmark_range or (), rows.stats, rows.records)
+        for number, block in enumerate(rows.blocks):
+            self.size += len(block.data) if block.rows else 0
+            self._append(number, block)
+
+    def absorb(self, later: "Batch") -> bool:
+        """Take over the rows of the next batch, if the two can load together."""
+        if not (later.spec == self.spec and self.has_room and later._has_few_files):
+            return False
+        self._note(later.provenance, later._bookmarks, later.stats, later.records)
+        self.size += later.size
+        for number, files in enumerate(later.files):
+            if files and number in self._spools:
+                self._finish_file(number)
+            self.files[number] += files
+        for number, spool in later._spools.items():
+            self._append(number, spool.take())
+        return True
+
+    def seal(self) -> None:
+        """Enqueue its unfinished files for upload. Later rows start new ones."""
+        for number in list(self._spools):
+            self._finish_file(number)
+
+    def reads_as(self, table: TableSpec, name: str, new: SqlType) -> bool:
+        """Whether a column's text is known to load exactly into another type, without a look at it."""
+        old = table.by_name[name].type
+        is_short = holds_numbers_of_length(old, new, self.stats.longest_number)
+        return holds_all_of(old, new) or (is_short and name not in table.keys)
+
+    def follow(self, planned: Mapping[TableName, Table]) -> None:
+        """Take on the columns' new types where that needs no conversion, so that later rows can join these."""
+
+        def column(table: TableSpec, old: Column) -> Column:
+            new = planned[table.name].columns[old.name]
+            return new if self.reads_as(table, old.name, new.type) else old
+
+        self.spec = self.spec.with_columns(column)
+
+    @property
+    def _has_few_files(self) -> bool:
+        return max(map(len, self.files)) < MAX_FILES // 3
+
+    def _note(self, provenance: Provenance, bookmarks: Iterable[Any], stats: BatchStats, records: int) -> None:
+        self.stats = self.stats.then(stats) if self.records else stats
+        self.records += records
+        self._provenance = self._provenance or provenance
+        if provenance.stream == self._provenance.stream and (seen := [*self._bookmarks, *bookmarks]):
+            self._bookmarks = [min(seen), max(seen)]
+
+    def _append(self, number: int, block: EncodedBlock) -> None:
+        if not block.rows:
+            return
+        if number not in self._spools:
+            self._spools[number] = self._uploader.new_spool()
+        self._spools[number].append(block)
+        largest = self._limits.file_bytes
+        if self._spools[number].size >= min(
+            max(self.size // _GROWTH_OF_FILES, largest // _SMALLEST_FILE_SHARE), largest
+        ):
+            self._finish_file(number)
+
     def _finish_file(self, number: int) -> None:
         spool = self._spools.pop(number)
-        self.files[number].append(File(self._uploader.send_ahead(spool), spool.rows, spool.would_be_misread))
+        self._uploader.enqueue(spool)
+        self.files[number].append(File(spool.file_name, spool.rows, spool.would_be_misread))

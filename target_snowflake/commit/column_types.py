@@ -1,7 +1,7 @@
 """Choosing the types of columns that have to change, by a look at the values that they hold."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -30,6 +30,8 @@ class StoredValues(NamedTuple):
     table: Table
     keys: Sequence[str]
     """The columns by which later records have to find its rows."""
+    source: str
+    """SQL for its rows, to put after FROM."""
 
 
 def open_choices(stored: Table, desired: DesiredTable) -> Choices:
@@ -51,10 +53,12 @@ class TypeChooser:
         self._settings = settings
         self._choices = choices
 
-    def choose(self, query: Query, sources: Sequence[StoredValues], *, may_write: bool) -> dict[str, SqlType]:
+    def choose(self, query: Query, sources: Iterable[StoredValues], *, may_write: bool) -> dict[str, SqlType]:
         """Raises InputError with a clause, which the caller puts after the stream's name."""
         unfit: dict[tuple[str, SqlType], int] = {}
-        for table, keys in sources:
+        all_keys: set[str] = set()
+        for table, keys, source in sources:
+            all_keys.update(keys)
             if table.name == self._stored.name:
                 self._require_unprotected(query, table, may_write=may_write)
             conditions = {
@@ -65,9 +69,8 @@ class TypeChooser:
                 if (condition := self._is_unfit(table.columns[name], each, is_key=name in keys))
             }
             if conditions:
-                (counts,) = query(conversion.count_where(table.name, list(conditions.values())))
+                (counts,) = query(conversion.count_where(source, list(conditions.values())))
                 unfit |= {choice: count for choice, count in zip(conditions, counts.values(), strict=True) if count}
-        all_keys = {key for _, keys in sources for key in keys}
         return {name: self._first_that_fits(name, unfit, is_key=name in all_keys) for name in self._choices}
 
     def _is_unfit(self, old: Column, new_type: SqlType, *, is_key: bool) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,6 +64,13 @@ class CompletionTracker:
 
     def open_version(self, stream: str) -> int | None:
         return self._streams[stream].version
+
+    def open_versions(self) -> dict[str, int]:
+        return {stream: each.version for stream, each in self._streams.items() if each.version is not None}
+
+    def resume(self, open_versions: Mapping[str, int]) -> None:
+        for stream, version in open_versions.items():
+            self._streams[stream].version = version
 
     def complete(self, stream: str) -> int | None:
         """Returns the version that is now active, if one was sent."""

@@ -1,55 +1,50 @@
-"""The Coordinator alone decides what loads when, and which STATE is safe to print.
+"""The Coordinator alone decides what loads when, and which STATE is safe.
 
 1. Every message has a position, which grows in arrival order, and rows are accepted in that order.
-2. Work that a STATE has to wait for keeps a hold at its position: a table's waiting rows at their first, an overwrite
-   at its first SCHEMA, and the deletes for a version at its ACTIVATE_VERSION.
-3. The hold passes to the job that does the work, and is released when that job has committed. A job that fails never
-   releases it, and ends the run.
-4. A STATE is safe once no hold lies before it.
+2. Work that a STATE has to wait for keeps a hold at its position: a table's rows at their first, an overwrite at its
+   first SCHEMA, and the deletes for a version where they are called for.
+3. Work is *covered* once a STATE has followed it. A checkpoint takes what is covered, and releases its holds. The
+   newest STATE with no hold before it is stored with that work, and is printed once the checkpoint has committed.
+4. In a pipe, work that no STATE covers loads too when it is due, so delivery is at least once. When the run has
+   started the tap itself, such work waits for a STATE or a clean exit, so delivery is exactly once.
+5. One checkpoint runs at a time. One that fails ends the run.
 """
 
 import logging
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
 from datetime import UTC, datetime
-from functools import partial
+from typing import NamedTuple
 
-from target_snowflake.commit.column_types import Choices, TypeChooser
+from target_snowflake.commit.checkpoint import Checkpoint, Committer, TableChanges
 from target_snowflake.commit.completion import CompletionTracker
 from target_snowflake.commit.ledger import StateLedger
 from target_snowflake.commit.methods import LoadMethod
-from target_snowflake.commit.planner import TablePlanner
-from target_snowflake.commit.scheduler import Job, Scheduler
-from target_snowflake.commit.writer import TableWriter
-from target_snowflake.commit.writers import Writers
+from target_snowflake.commit.routes import Route, Routes
+from target_snowflake.commit.state_table import StoredState
+from target_snowflake.commit.waiting import Waiting, WaitingTables
+from target_snowflake.commit.writer import Publish, RetireVersions, TableWriter
 from target_snowflake.config import Config, StreamSettings
 from target_snowflake.convert.conversion import ConvertedMessages, ConvertedRows
 from target_snowflake.errors import InputError
-from target_snowflake.events import Activity, ActivityChanged, EventQueue, RecordsRead, StateCommitted, ValuesSetAside
+from target_snowflake.events import EventBus, RecordsRead, StateCommitted, ValuesSetAside
 from target_snowflake.identifiers import TableName
 from target_snowflake.limits import Limits
-from target_snowflake.schema.desired import DesiredSchema
-from target_snowflake.schema.tables import DesiredTable, Table
-from target_snowflake.sql_types import SqlType
-from target_snowflake.warehouse.catalog import Catalog
-from target_snowflake.warehouse.connection import RetryingConnection
 
 logger = logging.getLogger(__name__)
 
 _NOT_COMPLETE = (
     "The tap neither sent ACTIVATE_VERSION after its records nor a STATE that shows it finished, so it may have "
-    "crashed. If this tap never gives either sign, set trust_end_of_input."
+    "crashed. If this tap never gives either sign, start it with target-snowflake run, or set trust_end_of_input."
 )
 
 
-@dataclass(frozen=True)
-class _Route:
-    """Where a stream's rows go."""
-
-    settings: StreamSettings
-    planner: TablePlanner
-    writer: TableWriter
+class _UnderWay(NamedTuple):
+    outcome: Future[None]
+    state: str | None
+    """To be printed when it has committed."""
+    committed_before: float
 
 
 class Coordinator:
@@ -59,225 +54,273 @@ class Coordinator:
         self,
         config: Config,
         limits: Limits,
-        scheduler: Scheduler,
-        catalog: Catalog,
-        writers: Writers,
-        events: EventQueue,
+        routes: Routes,
+        committer: Committer,
+        events: EventBus,
+        *,
+        is_exactly_once: bool,
     ) -> None:
         self._config = config
         self._limits = limits
-        self._scheduler = scheduler
-        self._catalog = catalog
+        self._routes = routes
+        self._committer = committer
         self._events = events
-        self._writers = writers
+        self._is_exactly_once = is_exactly_once
         self._ledger = StateLedger()
         self._completion = CompletionTracker()
-        self._routes: dict[str, _Route] = {}
-        """By stream."""
-        self._tables: dict[TableName, _Route] = {}
-        """By table, the route of its first stream."""
-        self._rejected: dict[str, TableWriter] = {}
-        """By schema."""
-        self._waiting: dict[TableWriter, StreamSettings] = {}
-        """The writers that have rows."""
+        self._covered, self._uncovered = WaitingTables(), WaitingTables()
+        self._full: dict[TableWriter, None] = {}
         self._overwrite_holds: dict[TableWriter, int] = {}
-
-    @property
-    def committed_before(self) -> float:
+        self._version_holds: dict[str, int] = {}
+        """By stream. They keep back the states that would make the end of input delete its older rows."""
+        self._state = StoredState()
+        """The last safe STATE, and the versions that were open at the last one that covers work."""
+        self._loaded_through = self._stored_at = self._sealed_bytes = 0
+        self._under_way: _UnderWay | None = None
+        self.committed_before: float = 0
         """The position before which every record is committed."""
-        return self._ledger.committed_before
 
     @property
     def has_waiting_states(self) -> bool:
-        return self._ledger.has_states
+        return self._ledger.has_states or bool(self._under_way and self._under_way.state)
 
     @property
     def is_backlogged(self) -> bool:
-        return (
-            self._scheduler.queued_bytes > self._limits.queued_bytes
-            or self._scheduler.unfinished > self._limits.queued_jobs
-        )
+        return self._routes.is_backlogged or bool(self._under_way and self._waiting_bytes > self._limits.waiting_bytes)
+
+    def resume(self, open_versions: Mapping[str, int]) -> None:
+        """Before any message, for a tap that resumes from a stored STATE."""
+        self._completion.resume(open_versions)
+        self._state = StoredState(None, open_versions)
 
     def open_stream(
         self, stream: str, table: TableName, settings: StreamSettings, method: LoadMethod, position: int
     ) -> None:
-        if table not in self._tables:
-            writer = self._writers.for_table(table, method)
-            choose = partial(self._choose_types, writer)
-            planner = TablePlanner(table, self._catalog, choose, keeps_rows=not method.uses_shadow_tables)
-            self._tables[table] = _Route(settings, planner, writer)
-            self._events.emit(RecordsRead(table, 0))
-            if writer.is_in_shadow:
-                self._overwrite_holds[writer] = position
-                self._ledger.hold(position)
-        self._routes[stream] = _Route(settings, self._tables[table].planner, self._tables[table].writer)
-
-    def follow(self, stream: str, desired: DesiredSchema, method: LoadMethod, *, is_inference: bool) -> TablePlanner:
-        """Plan a stream's tables. A change that records call for waits until rows load, since more may follow."""
-        route = self._routes[stream]
-        spec = route.planner.follow(stream, desired, route.settings, is_inference=is_inference)
-        if spec.rules != route.writer.method.rules:
-            self._flush([route.writer])
-        route.writer.follow(method, spec, route.planner.plans)
-        if not is_inference:
-            self._submit(route.writer, route.writer.migrations())
-        return route.planner
+        if (writer := self._routes.open(stream, table, settings, method)) and method.uses_shadow_tables:
+            self._overwrite_holds[writer] = position
+            self._ledger.hold(position)
 
     def see_schema(self, stream: str, position: int) -> None:
         self._completion.see_schema(stream, position)
 
     def accept(self, converted: ConvertedMessages) -> None:
-        touched = [writer for rows in converted.rows for writer in self._add(rows)]
+        """If it has states, no record follows the last of them."""
+        # A tap that resumed in the middle of an overwrite would send the rest alone, to replace the whole table.
+        is_covered = bool(converted.states) and not self._overwrite_holds
+        if is_covered:
+            self._cover(self._uncovered)
+        for rows in converted.rows:
+            self._add(rows, is_covered=is_covered)
         for stream, position in converted.repeated_schemas.items():
             self._completion.see_schema(stream, position)
         for stream, (version, position) in converted.reopened_versions.items():
             self._completion.see_version(stream, version, position)
+        if self._config.needs_completion and converted.states:
+            self._judge_completion(converted.states, is_covered=is_covered)
         for position, state in converted.states:
             self._ledger.add(position, state)
-            if self._config.needs_completion:
-                self._completion.see_state(state, position)
         # Only now, since streams that share a table have interleaved records, which have to load together.
-        self._flush_due([writer for writer in touched if self._is_full(writer)])
+        if self._full:
+            self.take_checkpoint_if_due()
 
     def activate_version(self, stream: str, version: int, position: int, now: datetime) -> int | None:
         """`now` is on the clock that stamps a history's rows. Returns the version if it has only opened the stream."""
         if self._completion.see_version(stream, version, position):
-            route = self._routes[stream]
+            route = self._routes.by_stream[stream]
             # A stream that has not been declared yet may share a table that the settings name.
             if not route.settings.table:
-                self._publish(route)
+                self._publish(route, position)
             self._complete(stream, position, now)
         return self._completion.open_version(stream)
 
-    def flush_overdue(self) -> None:
-        now = time.monotonic()
-        due = [
-            writer
-            for writer, its in self._waiting.items()
-            if now - writer.waiting_since >= its.batch_wait_limit_seconds
-        ]
-        if sum(writer.size for writer in self._waiting) > self._limits.waiting_bytes:
-            due.append(max(self._waiting, key=lambda writer: writer.size))
-        self._flush_due(due)
+    def take_checkpoint_if_due(self) -> None:
+        self._routes.start_uploads()
+        self.acknowledge()
+        if self._under_way:
+            return
+        covered, uncovered = (side.share_of_limits(self._limits.waiting_bytes) for side in self._sides)
+        is_due = max(covered, uncovered) >= 1 or self._waiting_bytes >= self._limits.waiting_bytes
+        if self._is_exactly_once:
+            if self._covered and (is_due or self._full):
+                self._take_checkpoint(self._covered)
+            elif self._waiting_bytes - self._sealed_bytes >= self._limits.waiting_bytes:
+                self._sealed_bytes = self._waiting_bytes
+                self._routes.upload_all()
+        elif is_due or (self._full and self._config.flush_all_streams):
+            # Uncovered work that would soon be due goes too, to spare the warehouse a second waking.
+            self._cover(self._uncovered if uncovered >= 1 / 2 or self._full else ())
+            self._take_checkpoint(self._covered)
+        elif self._full:
+            # A STATE waits for the values that were set aside before it, so these load whenever rows do.
+            writers = [*self._full, *self._routes.rejected.values()]
+            self._cover(writers)
+            self._take_checkpoint(writers)
+        elif self._ledger.has_safe_state:
+            self._take_checkpoint(())
 
     def finish(self, position: int) -> None:
-        """At a clean end of input. Raises if an overwrite cannot be published, after queuing all that can."""
-        # The largest first, so that the longest load does not start last.
-        self._flush(sorted((route.writer for route in self._tables.values()), key=lambda writer: -writer.size))
-        for stream, route in self._routes.items():
-            if route.settings.trust_end_of_input or self._completion.states_show_finished(stream):
-                self._complete(stream, position, datetime.now(UTC))
-            elif (
-                route.settings.activate_version
-                and self._completion.open_version(stream) is not None
-                and not self._completion.is_complete(stream)
-            ):
-                logger.warning("Stream %r is not complete, so its older rows stay. %s", stream, _NOT_COMPLETE)
-        incomplete = [
-            name
-            for name, route in self._routes.items()
-            if route.writer.is_in_shadow and not self._completion.is_complete(name)
-        ]
-        held_back = {self._routes[stream].writer for stream in incomplete}
-        for route in self._tables.values():
+        """At a clean end of input. Raises if an overwrite cannot be published, after committing all that can."""
+        incomplete = self._complete_streams(position)
+        held_back = {self._routes.by_stream[stream].writer for stream in incomplete}
+        for route in self._routes.by_table.values():
             if route.writer not in held_back:
-                self._publish(route)
+                self._publish(route, position)
+        if not incomplete:
+            self._ledger.end()
+        self._state = self._state._replace(open_versions=self._open_versions())
+        self._await_checkpoint()
+        self._cover([writer for writer in self._uncovered if writer not in held_back])
+        self._routes.migrate(self._routes.writers)
+        self._take_checkpoint(self._covered, ends_the_run=not incomplete)
+        self._await_checkpoint()
         if incomplete:
             listed = ", ".join(map(repr, incomplete[:20]))
             raise InputError(f"Not overwritten, because not complete: {listed}. The old rows stay. {_NOT_COMPLETE}")
-        self._ledger.end()
 
-    def acknowledge(self, patience_seconds: float) -> None:
-        """Release the holds of the jobs that have finished, waiting so long for the first. Raises if one has failed."""
-        try:
-            while job := self._scheduler.next_finished(patience_seconds):
-                for position in job.positions:
-                    self._ledger.release(position)
-                patience_seconds = 0
-        finally:
-            if state := self._ledger.take_safe():
-                self._events.emit(StateCommitted(state))
+    def stop_at_last_state(self) -> None:
+        """After a fault in the input. What a STATE covers is sound, and loading it moves the bookmark on."""
+        self._await_checkpoint()
+        if self._covered or self._ledger.has_safe_state:
+            self._take_checkpoint(self._covered)
+            self._await_checkpoint()
 
-    def drop_shadows(self, connection: RetryingConnection) -> None:
-        """For a run that has failed, once its load workers have stopped."""
-        for route in self._tables.values():
-            route.writer.drop_shadows(connection)
+    def acknowledge(self) -> None:
+        """Announce the STATE that has become safe, if one has. Raises if a checkpoint has failed."""
+        if (under_way := self._under_way) and under_way.outcome.done():
+            under_way.outcome.result()
+            self._under_way, self.committed_before = None, under_way.committed_before
+            if under_way.state is not None:
+                self._events.emit(StateCommitted(under_way.state))
+        # A STATE that covers no new rows is not worth waking the warehouse for. The next checkpoint stores it.
+        if not self._under_way and self._stored_at >= self._loaded_through and (state := self._ledger.take_safe()):
+            self._state, self.committed_before = self._state._replace(value=state.value), state.position
+            self._events.emit(StateCommitted(state.value))
 
-    def _add(self, rows: ConvertedRows) -> list[TableWriter]:
-        route = self._routes[rows.stream]
+    @property
+    def _sides(self) -> tuple[WaitingTables, WaitingTables]:
+        return self._covered, self._uncovered
+
+    @property
+    def _waiting_bytes(self) -> int:
+        return self._covered.size + self._uncovered.size
+
+    def _add(self, rows: ConvertedRows, *, is_covered: bool) -> None:
+        route = self._routes.by_stream[rows.stream]
         self._completion.see_records(rows.stream, rows.last_position)
+        self._release_version_hold(rows.stream)
         assert route.planner.spec
         self._events.emit(RecordsRead(route.writer.name, rows.records))
         for child, block in zip(route.planner.spec.children, rows.blocks[1:], strict=True):
             self._events.emit(RecordsRead(child.name, block.rows))
-        self._hold_and_add(route.writer, rows, route.settings)
-        if rows.rejected is None:
-            return [route.writer]
-        for (table, column), count in rows.set_aside.items():
-            self._events.emit(ValuesSetAside(table, column, *count))
-        schema = route.writer.name.schema
-        if schema not in self._rejected:
-            self._rejected[schema] = self._writers.for_rejected_values(schema)
-        self._hold_and_add(self._rejected[schema], rows.rejected, route.settings)
-        return [route.writer, self._rejected[schema]]
+        self._add_rows(route.writer, rows, route.settings, is_covered=is_covered)
+        if rows.rejected:
+            for (table, column), count in rows.set_aside.items():
+                self._events.emit(ValuesSetAside(table, column, *count))
+            writer = self._routes.for_rejected_values(route.writer.name.schema)
+            self._add_rows(writer, rows.rejected, route.settings, is_covered=is_covered)
 
-    def _hold_and_add(self, writer: TableWriter, rows: ConvertedRows, settings: StreamSettings) -> None:
-        if writer not in self._waiting:
-            self._waiting[writer] = settings
-            self._ledger.hold(rows.first_position)
-        writer.add(rows)
+    def _add_rows(
+        self, writer: TableWriter, rows: ConvertedRows, settings: StreamSettings, *, is_covered: bool
+    ) -> None:
+        waiting = self._wait(self._covered if is_covered else self._uncovered, writer, rows.first_position, settings)
+        size = writer.size
+        writer.add(rows, is_covered=is_covered)
+        waiting.last_position = max(waiting.last_position, rows.last_position)
+        waiting.size += writer.size - size
+        if writer.size >= self._limits.batch_bytes or writer.records >= (settings.batch_size_rows or float("inf")):
+            self._full[writer] = None
 
-    def _is_full(self, writer: TableWriter) -> bool:
-        return writer.records >= self._waiting[writer].batch_size_rows or writer.size >= self._limits.batch_bytes
+    def _wait(self, side: WaitingTables, writer: TableWriter, position: int, settings: StreamSettings) -> Waiting:
+        waiting = side.get(writer)
+        if waiting is None or position < waiting.position:
+            self._ledger.hold(position)
+            if waiting:
+                self._ledger.release(waiting.position)
+            waiting = side.setdefault(writer, Waiting(position, position, settings, time.monotonic()))
+            waiting.position = position
+        return waiting
 
-    def _flush_due(self, due: list[TableWriter]) -> None:
-        if due:
-            self._flush(list(self._waiting) if self._config.flush_all_streams else due)
+    def _cover(self, writers: Iterable[TableWriter]) -> None:
+        for position in self._covered.join(self._uncovered, [each for each in writers if each in self._uncovered]):
+            self._ledger.release(position)
 
-    def _flush(self, writers: Iterable[TableWriter]) -> None:
-        # A STATE waits for the values that were set aside before it, so these load whenever rows do.
-        for writer in (*writers, *self._rejected.values()):
-            if self._waiting.pop(writer, None):
-                self._events.emit(ActivityChanged(writer.name, Activity.QUEUED))
-            self._submit(writer, writer.flush())
+    def _take_checkpoint(self, writers: Iterable[TableWriter], *, ends_the_run: bool = False) -> None:
+        """Of these tables' covered work."""
+        # The largest first, so that the longest load does not start last.
+        writers = sorted({*writers} & {*self._covered}, key=lambda writer: (-writer.size, writer.name))
+        changes = {writer: writer.take_covered() for writer in writers}
+        self._routes.migrate(writers, has_rows=True)
+        self._routes.start_uploads()
+        for writer in writers:
+            waiting = self._covered.pop(writer)
+            self._ledger.release(waiting.position)
+            self._loaded_through = max(self._loaded_through, waiting.last_position)
+            self._full.pop(writer, None)
+        self._sealed_bytes = 0
+        if state := self._ledger.take_safe():
+            self._state, self._stored_at = self._state._replace(value=state.value), state.position
+        tables = [
+            TableChanges(each.name, self._routes.worker_for(each), some) for each, some in changes.items() if some
+        ]
+        outcome = self._routes.checkpoint = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
+        self._under_way = _UnderWay(outcome, state and state.value, self._ledger.first_hold)
 
-    def _submit(self, writer: TableWriter, jobs: Iterable[Job]) -> None:
-        for job in jobs:
-            self._scheduler.submit(writer.name, job)
+    def _await_checkpoint(self) -> None:
+        self._routes.await_checkpoint()
+        self.acknowledge()
 
-    def _choose_types(
-        self, writer: TableWriter, table: Table, desired: DesiredTable, settings: StreamSettings, choices: Choices
-    ) -> dict[str, SqlType]:
-        self._submit(writer, writer.note_stored(table.name))
-        if not writer.waiting_rows_fit(table, choices):
-            self._flush([writer])
-        chooser = TypeChooser(table, desired, settings, choices)
-        keys = desired.keys if table.name == writer.name and desired.primary_key else ()
+    def _judge_completion(self, states: list[tuple[int, str]], *, is_covered: bool) -> None:
+        for position, state in states:
+            self._completion.see_state(state, position)
+        if self._is_exactly_once:
+            # The deletes that these versions call for are stored with the STATE, so it need not wait for them.
+            self._state = self._state._replace(open_versions=self._open_versions()) if is_covered else self._state
+            return
+        for stream in self._open_versions():
+            if not self._looks_finished(stream):
+                self._release_version_hold(stream)
+            elif stream not in self._version_holds:
+                self._version_holds[stream] = states[0][0]
+                self._ledger.hold(states[0][0])
 
-        def choose(connection: RetryingConnection, *, may_write: bool = True) -> dict[str, SqlType]:
-            sources = writer.sources(table.name, keys)
-            return connection.retrying(lambda: chooser.choose(connection.execute, sources, may_write=may_write))
+    def _open_versions(self) -> dict[str, int]:
+        versions = self._completion.open_versions()
+        return {name: each for name, each in versions.items() if self._routes.activates_versions(name)}
 
-        return self._scheduler.call(choose, after=writer.name, preview=partial(choose, may_write=False))
+    def _looks_finished(self, stream: str) -> bool:
+        """Whether the stream would be complete if the input ended now."""
+        route = self._routes.by_stream.get(stream)
+        is_trusted = self._is_exactly_once or bool(route and route.settings.trust_end_of_input)
+        return bool(route) and (is_trusted or self._completion.states_show_finished(stream))
 
-    def _publish(self, route: _Route) -> None:
-        writer = route.writer
-        if writer.is_in_shadow:
-            self._flush([writer])
-            position = self._overwrite_holds.pop(writer)
-            # A tap that resumed from one of these would send the end of the stream alone, to replace the whole table.
-            self._ledger.skip_after(position)
-            tables = [writer.name, *(child.name for child in route.planner.stored_children())]
-            self._submit(writer, writer.publish([name for name in tables if self._catalog.table(name)], position))
+    def _release_version_hold(self, stream: str) -> None:
+        if stream in self._version_holds:
+            self._ledger.release(self._version_holds.pop(stream))
+
+    def _complete_streams(self, position: int) -> list[str]:
+        """Returns the overwritten streams that are not complete."""
+        incomplete, open_versions = [], self._open_versions()
+        for stream, route in self._routes.by_stream.items():
+            if self._looks_finished(stream):
+                self._complete(stream, position, datetime.now(UTC))
+            elif not self._completion.is_complete(stream):
+                incomplete += [stream] if route.writer in self._overwrite_holds else []
+                if stream in open_versions:
+                    logger.warning("Stream %r is not complete, so its older rows stay. %s", stream, _NOT_COMPLETE)
+        return incomplete
+
+    def _publish(self, route: Route, position: int) -> None:
+        if (first_position := self._overwrite_holds.pop(route.writer, None)) is not None:
+            self._ledger.skip_after(first_position)
+            self._wait(self._uncovered, route.writer, first_position, route.settings).last_position = position
+            self._ledger.release(first_position)
+            route.writer.add_step(Publish(self._routes.stored_tables(route)))
 
     def _complete(self, stream: str, position: int, now: datetime) -> None:
-        route, version = self._routes[stream], self._completion.complete(stream)
-        if (
-            route.settings.activate_version
-            and version is not None
-            and route.planner.spec
-            and not route.writer.is_in_shadow
-        ):
-            self._flush([route.writer])
-            self._ledger.hold(position)
-            self._submit(route.writer, [route.writer.retire_versions(version, now, position, self._events)])
+        route, version = self._routes.by_stream[stream], self._completion.complete(stream)
+        is_replaced = route.writer in self._overwrite_holds
+        if route.settings.activate_version and version is not None and route.planner.spec and not is_replaced:
+            first_position = self._version_holds.get(stream, position)
+            self._wait(self._uncovered, route.writer, first_position, route.settings).last_position = position
+            route.writer.add_step(RetireVersions(version, now))
+        self._release_version_hold(stream)

@@ -1,59 +1,68 @@
-"""Which STATE is safe to print.
+"""Which STATE is safe.
 
-Every message has a position, which grows in arrival order. Rows that are not yet committed keep a *hold* at the
-position of the first of them. A STATE is safe when no hold lies before it. A failed load never releases its hold,
-so no STATE after it can become safe.
+Every message has a position, which grows in arrival order. Work that a STATE has to wait for keeps a *hold* at the
+position of its first message. A STATE is safe when no hold lies before it.
 """
 
 import math
 import sys
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
+from typing import NamedTuple
+
+
+class State(NamedTuple):
+    position: int
+    value: str
 
 
 class StateLedger:
     def __init__(self) -> None:
         self._holds: list[int] = []
-        self._waiting: deque[tuple[int, str]] = deque()
+        self._waiting: deque[State] = deque()
         self._skipped: str | None = None
 
     def hold(self, position: int) -> None:
-        """Call this before `add` sees any STATE that follows `position`."""
+        """Call this before `add` sees any STATE from `position` on."""
         insort(self._holds, position)
 
     def release(self, position: int) -> None:
         del self._holds[bisect_left(self._holds, position)]
 
     @property
-    def committed_before(self) -> float:
-        """The position before which every record is committed."""
+    def first_hold(self) -> float:
         return self._holds[0] if self._holds else math.inf
 
     @property
     def has_states(self) -> bool:
         return bool(self._waiting)
 
+    @property
+    def has_safe_state(self) -> bool:
+        return self.has_states and self._waiting[0].position < self.first_hold
+
     def add(self, position: int, state: str) -> None:
         self._skipped = None
-        # Two states with no hold between them become safe together, so only the later one is worth keeping.
-        if self._waiting and bisect_right(self._holds, self._waiting[-1][0]) == bisect_right(self._holds, position):
+        # States with no hold between them become safe together, so only the last one is worth keeping.
+        holds_before = bisect_right(self._holds, position)
+        while self._waiting and bisect_right(self._holds, self._waiting[-1].position) == holds_before:
             self._waiting.pop()
-        self._waiting.append((position, state))
+        self._waiting.append(State(position, state))
 
     def skip_after(self, position: int) -> None:
         """Give up the states that have followed `position`. If no later one comes, `end` brings back the last."""
-        while self._waiting and self._waiting[-1][0] > position:
-            _, state = self._waiting.pop()
-            self._skipped = self._skipped or state
+        while self._waiting and self._waiting[-1].position > position:
+            skipped = self._waiting.pop()
+            self._skipped = self._skipped or skipped.value
 
     def end(self) -> None:
         """At a clean end of input. The last STATE is never skipped, but it has to wait for every hold."""
         if self._skipped:
             self.add(sys.maxsize, self._skipped)
 
-    def take_safe(self) -> str | None:
+    def take_safe(self) -> State | None:
         """The newest safe STATE, if it has not been taken yet."""
         state = None
-        while self._waiting and self._waiting[0][0] < self.committed_before:
-            _, state = self._waiting.popleft()
+        while self.has_safe_state:
+            state = self._waiting.popleft()
         return state

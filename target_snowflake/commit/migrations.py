@@ -2,13 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from target_snowflake.commit.scheduler import Job
 from target_snowflake.errors import WarehouseError
-from target_snowflake.events import EventQueue, Phase, SchemaChanged, StatementSkipped
+from target_snowflake.events import EventBus, Phase, SchemaChanged, StatementSkipped
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import comments, names
 from target_snowflake.schema.changes import Change, CreateTable, ReplaceColumns
@@ -18,7 +17,7 @@ from target_snowflake.schema.tables import Column, Table
 from target_snowflake.schema.types import in_format_of
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.connection import RetryingConnection
-from target_snowflake.warehouse.session import NOT_ALLOWED
+from target_snowflake.warehouse.session import DOES_NOT_EXIST, NOT_ALLOWED
 from target_snowflake.warehouse.sql import ddl, inspection
 
 logger = logging.getLogger(__name__)
@@ -39,7 +38,8 @@ class TablePlan:
 class Migrator:
     """Makes a run's changes to schemas and tables. Any load worker may use it, each for its own tables."""
 
-    def __init__(self, events: EventQueue) -> None:
+    def __init__(self, catalog: Catalog, events: EventBus) -> None:
+        self._catalog = catalog
         self._events = events
         self._lock = threading.Lock()
         self._sent: set[str] = set()
@@ -70,26 +70,26 @@ class Migrator:
             for change in _describe(plan.table, planned.changes):
                 self._events.emit(change)
 
-    def own_table(
+    def own_table_of_role(
         self, connection: RetryingConnection, name: TableName, columns: Sequence[Column], grantees: Sequence[str] = ()
     ) -> TableName:
         """Make or extend one of the target's own tables. If another role has taken it, this role gets its own."""
         try:
-            self._make_own_table(connection, name, columns, grantees)
+            self.own_table(connection, name, columns, grantees)
         except WarehouseError as error:
             if error.code not in NOT_ALLOWED:
                 raise
             role = connection.query(inspection.CURRENT_LOGIN)[0]["ROLE_NAME"]
             taken, name = name, name._replace(table=names.own_table_of_role(name.table, role))
-            self._make_own_table(connection, name, columns, grantees)
+            self.own_table(connection, name, columns, grantees)
             logger.warning("%s belongs to another role, so this one writes to %s.", taken, name)
         return name
 
-    def _make_own_table(
-        self, connection: RetryingConnection, name: TableName, columns: Sequence[Column], grantees: Sequence[str]
+    def own_table(
+        self, connection: RetryingConnection, name: TableName, columns: Sequence[Column], grantees: Sequence[str] = ()
     ) -> None:
-        catalog = Catalog(connection.query, by_schema=False)
-        if stored := catalog.table(name):
+        catalog = self._catalog.using(connection.query)
+        if stored := self.tables.get(name) or catalog.table(name):
             self.tables[name] = stored
         table = stored or Table(name, {}, iceberg_version=catalog.default_iceberg_version(name.schema))
         planned = {each.name: each._replace(type=in_format_of(table, each.type)) for each in columns}
@@ -106,33 +106,9 @@ class Migrator:
         return unsent
 
 
-@dataclass
-class Migration(Job):
-    migrator: Migrator
-    before: Table | None
-    """The table after the migrations that were submitted earlier."""
-    plan: TablePlan
-
-    def __post_init__(self) -> None:
-        self.is_dispensable = self.before is None
-
-    def run(self, connection: RetryingConnection) -> None:
-        self.migrator.migrate(connection, self.plan)
-
-    def preview(self, connection: RetryingConnection) -> None:
-        self.migrator.preview(self.before, self.plan)
-
-
-@dataclass
-class Grants(Job):
-    """For a table that was found empty. The run that made it may have died before it could grant."""
-
-    table: TableName
-    roles: Collection[str]
-
-    def run(self, connection: RetryingConnection) -> None:
-        for role in self.roles:
-            grant(connection, ddl.grant_select(self.table, role))
+def is_refusal(error: WarehouseError) -> bool:
+    """Snowflake says of an object that the role may not see that it does not exist."""
+    return error.code in (*NOT_ALLOWED, DOES_NOT_EXIST)
 
 
 def grant(connection: RetryingConnection, sql: str) -> None:
@@ -153,7 +129,7 @@ class _Convergence:
     """DDL is never just sent again. After any fault, a fresh look at the table says what is left to do."""
 
     connection: RetryingConnection
-    events: EventQueue
+    events: EventBus
     known: Table | None
     plan: TablePlan
     now: datetime = field(default_factory=lambda: datetime.now(UTC))

@@ -1,210 +1,158 @@
-"""Threads that each work on one connection. A table keeps to one of them, so its jobs run in order."""
+"""Threads that each work on one connection.
+
+A table keeps to one of them. So its jobs run in order, and each sees what the one before has committed, which
+Snowflake promises only within a session.
+"""
 
 import queue
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Generic, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from target_snowflake.errors import TargetError
+from target_snowflake.errors import StoppedError, TargetError
 from target_snowflake.identifiers import TableName
 from target_snowflake.warehouse.background import in_background
 from target_snowflake.warehouse.connection import RetryingConnection
 
 T = TypeVar("T")
+Work = Callable[[RetryingConnection], T]
 
 _CLOSE_SECONDS = 1.2
 _POLL_SECONDS = 0.05
 
 
-class Job:
+class Job(NamedTuple):
     """Work for one connection."""
 
-    positions: Sequence[int] = ()
-    """The holds that the Coordinator releases once it is done."""
-    size = 0
-    """The bytes of its files."""
-    is_dispensable = False
-    """Whether a run that is about to fail may as well leave it to the next."""
-
-    def run(self, connection: RetryingConnection) -> None:
-        raise NotImplementedError
-
-    def preview(self, connection: RetryingConnection) -> None:
-        """What a dry run does in place of `run`. It changes nothing in the warehouse."""
-
-    def absorb(self, following: "Job") -> bool:
-        """Take over the job that waits behind this one, if the two can be done at once."""
-        return False
+    run: Work[Any]
+    preview: Work[Any] = lambda _: None
+    """What a dry run does in its place. It changes nothing in the warehouse."""
+    table: TableName | None = None
+    """The table that its statements are tagged with."""
 
 
-Executor = Callable[[Job, RetryingConnection], None]
+Executor = Callable[[Job, RetryingConnection], Any]
 
 
-def run_job(job: Job, connection: RetryingConnection) -> None:
-    job.run(connection)
+def run_job(job: Job, connection: RetryingConnection) -> Any:
+    return job.run(connection)
 
 
-def preview_job(job: Job, connection: RetryingConnection) -> None:
-    job.preview(connection)
-
-
-class _Call(Job, Generic[T]):
-    """A job whose result, or error, goes to the thread that waits for it."""
-
-    def __init__(self, work: Callable[[RetryingConnection], T], preview: Callable[[RetryingConnection], T]) -> None:
-        self._work = work
-        self._preview = preview
-        self.outcome: Future[T] = Future()
-
-    def run(self, connection: RetryingConnection) -> None:
-        self._settle(self._work, connection)
-
-    def preview(self, connection: RetryingConnection) -> None:
-        self._settle(self._preview, connection)
-
-    def _settle(self, work: Callable[[RetryingConnection], T], connection: RetryingConnection) -> None:
-        try:
-            self.outcome.set_result(work(connection))
-        except TargetError as error:
-            self.outcome.set_exception(error)
-
-
-_Outcomes = queue.SimpleQueue[tuple[Job | BaseException, int]]
-"""Each finished job or error, with the number of submitted jobs that it stands for."""
+def preview_job(job: Job, connection: RetryingConnection) -> Any:
+    return job.preview(connection)
 
 
 class LoadWorker:
-    def __init__(self, connection: RetryingConnection, execute: Executor, outcomes: _Outcomes) -> None:
+    def __init__(self, connection: RetryingConnection) -> None:
         self.connection = connection
-        self.tables = 0
-        self._execute = execute
-        self._outcomes = outcomes
-        self._changed = threading.Condition()
-        self._waiting: dict[TableName | None, deque[Job]] = {}
-        self._is_working = self._is_stopped = False
+        self.tables = self.unfinished_jobs = 0
+        self.calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self.thread = threading.Thread(target=self._work, name="loader", daemon=True)
         self.thread.start()
 
-    @property
-    def backlog(self) -> int:
-        """The tables that it works or waits for. A call that the main thread has waited for is over."""
-        return len(self._waiting) + self._is_working
-
-    def add(self, table: TableName | None, job: Job) -> None:
-        with self._changed:
-            self._waiting.setdefault(table, deque()).append(job)
-            self._changed.notify()
-
-    def stop(self) -> None:
-        with self._changed:
-            self._is_stopped = True
-            self._changed.notify()
-
     def _work(self) -> None:
-        while taken := self._take():
-            job, count = taken
-            try:
-                self._execute(job, self.connection)
-            except BaseException as error:
-                # Later jobs may build on this one, so none of them runs.
-                self._outcomes.put((error, count))
-                return
-            self._is_working = False
-            self._outcomes.put((job, count))
-
-    def _take(self) -> tuple[Job, int] | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._is_stopped)
-            if self._is_stopped:
-                return None
-            # The main thread is waiting for a job without a table. Tables take turns.
-            table = self.connection.table = None if None in self._waiting else next(iter(self._waiting))
-            jobs = self._waiting.pop(table)
-            job, count = jobs.popleft(), 1
-            self._is_working = not isinstance(job, _Call)
-            while jobs and job.absorb(jobs[0]):
-                jobs.popleft()
-                count += 1
-            if jobs:
-                self._waiting[table] = jobs
-            return job, count
+        while call := self.calls.get():
+            call()
 
 
 class Scheduler:
-    """Only the main thread may call these methods."""
+    """Any thread may submit jobs. Only the main thread may `call` or `wait`."""
 
     def __init__(
         self, most: int, connect: Callable[[], RetryingConnection], execute: Executor, on_wait: Callable[[], None]
     ) -> None:
-        """`on_wait` is called often while `call` waits, and ends the wait by raising."""
+        """`on_wait` is called often while the main thread waits, and ends the wait by raising."""
         self._most = most
         self._connect = connect
         self._execute = execute
         self._on_wait = on_wait
-        self._outcomes: _Outcomes = queue.SimpleQueue()
-        self._workers: list[LoadWorker] = []
+        self._lock = threading.Lock()
+        self._workers = [LoadWorker(connect())]
         self._worker_of: dict[TableName, LoadWorker] = {}
-        self.unfinished = self.dispensable = self.queued_bytes = 0
+        self._unfinished: set[Future[Any]] = set()
+        self._is_closed = False
+        self.first_worker = self._workers[0]
+        self.failure: BaseException | None = None
+        """The error of the first job that has failed. Later jobs may build on that one, so none of them runs."""
 
-    def submit(self, table: TableName | None, job: Job) -> None:
-        self.unfinished += 1
-        self.dispensable += job.is_dispensable
-        self.queued_bytes += job.size
-        (self._worker_for(table) if table else self._idle_worker()).add(table, job)
+    @property
+    def unfinished(self) -> set[Future[Any]]:
+        with self._lock:
+            return set(self._unfinished)
 
-    def call(
-        self,
-        work: Callable[[RetryingConnection], T],
-        *,
-        after: TableName | None = None,
-        preview: Callable[[RetryingConnection], T] | None = None,
-    ) -> T:
-        """Do some work and wait for it: `after` the jobs of a table, or else on a connection that has none."""
-        call = _Call(work, preview or work)
-        self.submit(after, call)
-        while not wait([call.outcome], _POLL_SECONDS).done:
-            self._on_wait()
-        return call.outcome.result()
+    def worker_for(self, table: TableName) -> LoadWorker:
+        with self._lock:
+            if table not in self._worker_of:
+                worker = min(self._workers[: self._most], key=lambda each: (each.tables, each.unfinished_jobs))
+                if worker.tables and len(self._workers) < self._most:
+                    worker = self._start_worker()
+                worker.tables += 1
+                self._worker_of[table] = worker
+            return self._worker_of[table]
 
-    def next_finished(self, patience_seconds: float) -> Job | None:
-        """Raises the error of a job that has failed."""
-        try:
-            outcome, count = self._outcomes.get(timeout=patience_seconds)
-        except queue.Empty:
-            return None
-        if isinstance(outcome, BaseException):
-            raise outcome
-        self.unfinished -= count
-        self.dispensable -= outcome.is_dispensable
-        self.queued_bytes -= outcome.size
+    def idle_worker(self) -> LoadWorker:
+        """If all are busy, one more starts, even past the limit: reading must not wait for a MERGE."""
+        with self._lock:
+            idle = (worker for worker in reversed(self._workers) if not worker.unfinished_jobs)
+            return next(idle, None) or self._start_worker()
+
+    def submit(self, worker: LoadWorker, job: Job, *, is_call: bool = False) -> Future[Any]:
+        """The error of a call goes to its caller alone."""
+        outcome: Future[Any] = Future()
+        with self._lock:
+            if self._is_closed:
+                raise StoppedError
+            self._unfinished.add(outcome)
+            worker.unfinished_jobs += 1
+            worker.calls.put(lambda: self._carry_out(worker, job, outcome, is_call=is_call))
         return outcome
+
+    def call(self, work: Work[T], *, on: LoadWorker | None = None, preview: Work[T] | None = None) -> T:
+        """Do some work and wait for its result: after the jobs of a worker, or else on one that has none."""
+        outcome = self.submit(on or self.idle_worker(), Job(work, preview or work), is_call=True)
+        self.wait({outcome})
+        result: T = outcome.result()
+        return result
+
+    def wait(self, outcomes: set[Future[Any]], seconds: float = float("inf")) -> None:
+        deadline = time.monotonic() + seconds
+        while (outcomes := wait(outcomes, _POLL_SECONDS).not_done) and time.monotonic() < deadline:
+            self._on_wait()
+        self._on_wait()
 
     def close(self) -> None:
         """Start no more jobs, interrupt those under way, and log out. A silent server cannot make this take long."""
         deadline = time.monotonic() + _CLOSE_SECONDS
-        workers, self._workers = self._workers, []
+        with self._lock:
+            workers, self._is_closed = [] if self._is_closed else self._workers, True
         for worker in workers:
-            worker.stop()
+            worker.calls.put(None)
         wait([in_background(worker.connection.close) for worker in workers], _CLOSE_SECONDS)
         for worker in workers:
             worker.thread.join(max(0, deadline - time.monotonic()))
 
-    def _worker_for(self, table: TableName) -> LoadWorker:
-        if table not in self._worker_of:
-            worker = min(self._workers[: self._most], key=lambda each: (each.tables, each.backlog), default=None)
-            if worker is None or (worker.tables and len(self._workers) < self._most):
-                worker = self._start_worker()
-            worker.tables += 1
-            self._worker_of[table] = worker
-        return self._worker_of[table]
-
-    def _idle_worker(self) -> LoadWorker:
-        """If all are busy, one more starts, even past the limit: reading must not wait for a MERGE."""
-        return next((worker for worker in self._workers if not worker.backlog), None) or self._start_worker()
+    def _carry_out(self, worker: LoadWorker, job: Job, outcome: Future[Any], *, is_call: bool) -> None:
+        result, error = None, self.failure or (StoppedError() if self._is_closed else None)
+        if not error:
+            try:
+                worker.connection.table = job.table
+                result = self._execute(job, worker.connection)
+            except BaseException as raised:
+                error = raised
+        with self._lock:
+            if error and not (is_call and isinstance(error, TargetError)):
+                self.failure = self.failure or error
+            self._unfinished.remove(outcome)
+            worker.unfinished_jobs -= 1
+        if error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(result)
 
     def _start_worker(self) -> LoadWorker:
-        self._workers.append(LoadWorker(self._connect(), self._execute, self._outcomes))
+        if self._is_closed:
+            raise StoppedError
+        self._workers.append(LoadWorker(self._connect()))
         return self._workers[-1]

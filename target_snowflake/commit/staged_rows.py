@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
-from target_snowflake.convert.batch_stats import BatchStats
-from target_snowflake.identifiers import TableName, quote
+from target_snowflake.convert.batch_stats import BatchStats, KeyRange
+from target_snowflake.identifiers import TableName, literal, quote
 from target_snowflake.schema import load_spec, names
 from target_snowflake.schema.load_spec import LoadSpec, Slot, TableSpec
 from target_snowflake.warehouse.sql.text import column_list, lines, subquery, uncollated, work_column
@@ -14,6 +16,9 @@ from target_snowflake.warehouse.sql.text import column_list, lines, subquery, un
 ARRIVAL = quote(load_spec.ARRIVAL.name)
 DELETES = quote(load_spec.DELETES.name)
 ABSENT = quote(load_spec.ABSENT.name)
+
+_LONGEST_BOUND = 16
+_PLAIN = frozenset(map(chr, range(ord(" "), ord("~"))))
 
 
 class Statement(NamedTuple):
@@ -90,9 +95,10 @@ class StagedRows:
         """Conditions that let Snowflake skip the partitions of a table that hold none of the staged keys."""
         ranges = self.stats.key_ranges
         return "".join(
-            f" AND {alias}.{quote(column)} BETWEEN {_number(bounds.lowest)} AND {_number(bounds.highest)}"
+            f" AND {alias}.{quote(column)} {bound}"
             for key, column in zip(self.spec.root.keys, table.keys, strict=False)
-            if (bounds := ranges.get(key))
+            if key in ranges and not table.by_name[column].collation
+            for bound in _bounds(ranges[key])
         )
 
     def same_root_key(self, table: TableSpec, alias: str, staged_alias: str) -> str:
@@ -138,5 +144,12 @@ def filled_in(columns: Sequence[str], groups: Sequence[AbsenceGroup], by_key: st
     return list(map(filled, columns))
 
 
-def _number(value: object) -> str:
-    return str(value) if isinstance(value, int) else f"{value:f}"
+def _bounds(keys: KeyRange) -> list[str]:
+    """Text is bounded by a short, plain start of it, so that a statement holds little of a record."""
+    if not (isinstance(keys.lowest, str) and isinstance(keys.highest, str)):
+        return [f"BETWEEN {Decimal(keys.lowest):f} AND {Decimal(keys.highest):f}"]
+    lowest, highest = (
+        "".join(takewhile(_PLAIN.__contains__, text[:_LONGEST_BOUND])) for text in (keys.lowest, keys.highest)
+    )
+    above = [f"< {literal(highest[:-1] + chr(ord(highest[-1]) + 1))}"] if highest else []
+    return ([f">= {literal(lowest)}"] if lowest else []) + above

@@ -1,218 +1,224 @@
-"""A TableWriter collects the rows of one table into batches, and turns them into jobs when it is asked to."""
+"""A TableWriter keeps what is waiting to be done to one table, in order, and hands it out as changes."""
 
 import logging
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from target_snowflake.commit.batch import Batch
+from target_snowflake.commit.changes import Apply, Change, execute
 from target_snowflake.commit.column_types import Choices, StoredValues
-from target_snowflake.commit.load import Load, Loader, Task
+from target_snowflake.commit.load import Load, Loader
 from target_snowflake.commit.methods import LoadMethod
-from target_snowflake.commit.migrations import Grants, Migration, Migrator, TablePlan
-from target_snowflake.commit.scheduler import Job
+from target_snowflake.commit.migrations import TablePlan
+from target_snowflake.commit.staged_rows import Statement
+from target_snowflake.commit.table_ddl import TableDdl
 from target_snowflake.convert.conversion import ConvertedRows
-from target_snowflake.events import EventQueue, OtherVersionsLeft
+from target_snowflake.events import EventBus, OtherVersionsLeft
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
-from target_snowflake.schema.load_spec import LoadSpec
-from target_snowflake.schema.replacement import undo_unfinished
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.schema.tables import Table
-from target_snowflake.schema.widening import holds_numbers_of_length
-from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.connection import RetryingConnection
-from target_snowflake.warehouse.sql import ddl
 
 logger = logging.getLogger(__name__)
 
-NewBatch = Callable[[LoadSpec, ConvertedRows], Batch]
+
+class Publish(NamedTuple):
+    """Replace the rows of these tables with those of their shadow tables."""
+
+    stored: Sequence[TableName]
+
+
+class RetireVersions(NamedTuple):
+    """Delete the rows of versions before this one, or in a history close them."""
+
+    active_version: int
+    now: datetime
+
+
+Step = Batch | Publish | RetireVersions
 
 
 class TableWriter:
-    """Its methods run on the main thread, and the jobs that they return on the table's load worker, in order."""
+    """Its methods run on the main thread, unless they take a connection."""
 
     def __init__(
         self,
-        name: TableName,
         method: LoadMethod,
-        load_id: str,
-        catalog: Catalog,
-        migrator: Migrator,
+        ddl: TableDdl,
         loader: Loader,
-        new_batch: NewBatch,
+        new_batch: Callable[[LoadSpec, LoadMethod], Batch],
+        least_rows_to_skip_merge: int,
+        events: EventBus,
     ) -> None:
-        self._load_id = load_id
-        self._catalog = catalog
-        self._migrator = migrator
         self._loader = loader
         self._new_batch = new_batch
+        self._least_rows_to_skip_merge = least_rows_to_skip_merge
+        self._events = events
         self._spec: LoadSpec | None = None
-        self._plans: Mapping[TableName, TablePlan] = {}
-        self._migrated: dict[TableName, Table | None] = {}
-        """Each table, and each shadow table, as the jobs that were handed out leave it."""
-        self._batches: list[Batch] = []
+        self._covered: list[Step] = []
+        """The steps before the last STATE that may be stored."""
+        self._uncovered: list[Step] = []
         self._has_loaded = False
-        self.name = name
+        self.ddl = ddl
+        self.name = ddl.name
         self.method = method
-        self.is_in_shadow = method.uses_shadow_tables
-        self.shadows: dict[TableName, Table] = {}
-        """By table. They may exist until `drop_shadows` has run."""
+        self.is_idempotent = method.is_idempotent
+        """False for good, once it has had a load method that is not."""
         self.records = self.size = 0
         """Of the rows that wait."""
-        self.first_position = 0
-        self.waiting_since = 0.0
 
     def follow(self, method: LoadMethod, spec: LoadSpec, plans: Mapping[TableName, TablePlan]) -> None:
-        """Later rows have this spec. Those that wait are text, which loads into a widened column as well."""
-        self.method, self._plans, self._spec = method, dict(plans), spec
+        """Later rows have this method and spec."""
+        self.method, self._spec, self.ddl.plans = method, spec, dict(plans)
+        self.is_idempotent &= method.is_idempotent
         for batch in self._batches:
-            batch.spec = batch.spec.with_types({name: plan.table for name, plan in plans.items()})
+            batch.follow(self._planned)
 
-    def waiting_rows_fit(self, table: Table, choices: Choices) -> bool:
-        """Whether the rows that wait are known to fit whichever types are chosen, so that they need not load first."""
-        batches = [batch for batch in self._batches if any(each.name == table.name for each in batch.spec.tables)]
-        longest = max((batch.stats.longest_number for batch in batches), default=0)
-        keys = {key for batch in batches for each in batch.spec.tables for key in each.keys}
-        return not batches or all(
-            name not in keys and holds_numbers_of_length(table.columns[name].type, each, longest)
-            for name, types in choices.items()
-            for each in types
+    def add(self, rows: ConvertedRows, *, is_covered: bool) -> None:
+        """For rows that are covered, call `cover` first."""
+        assert self._spec
+        steps = self._covered if is_covered else self._uncovered
+        batch = steps[-1] if steps else None
+        if not (isinstance(batch, Batch) and batch.has_room and batch.spec == self._spec):
+            steps.append(batch := self._new_batch(self._spec, self.method))
+        self.size -= batch.size
+        batch.add(rows)
+        self.size += batch.size
+        self.records += rows.records
+
+    def add_step(self, step: Publish | RetireVersions) -> None:
+        self._uncovered.append(step)
+
+    def cover(self) -> None:
+        """A STATE has followed all that waits."""
+        for step in self._uncovered:
+            last = self._covered[-1] if self._covered else None
+            if not (isinstance(last, Batch) and isinstance(step, Batch) and last.absorb(step)):
+                self._covered.append(step)
+        self._uncovered = []
+
+    def seal(self) -> None:
+        for batch in self._batches:
+            batch.seal()
+
+    def take_covered(self) -> list[Change]:
+        """They may be applied once the files are uploaded and the jobs of `ddl` are done."""
+        steps, self._covered, changes = self._covered, [], []
+        for step in steps:
+            if isinstance(step, Batch):
+                changes += self._load(step)
+            elif isinstance(step, Publish):
+                changes.append(self._publish(step))
+            else:
+                changes.append(self._retire_versions(step))
+        return changes
+
+    def values_in_question(
+        self, table: TableName, choices: Choices, keys: Sequence[str]
+    ) -> Callable[[RetryingConnection | None], Iterator[StoredValues]]:
+        """What gives the values that a column's new type has to hold: the stored ones, and those that wait.
+
+        Call that on the table's load worker, once earlier jobs are done. Without a connection it changes nothing.
+        """
+        waiting = [
+            (batch, number)
+            for batch in self._batches
+            for number, each in enumerate(batch.spec.tables)
+            if each.name == table and not _surely_fits(batch, each, choices)
+        ]
+        for batch, _ in waiting:
+            batch.seal()
+
+        def values(connection: RetryingConnection | None) -> Iterator[StoredValues]:
+            for name, has_keys in self.ddl.tables_holding(table):
+                if stored := self._loader.tables.get(name):
+                    yield StoredValues(stored, keys if has_keys else (), name.sql)
+            staging = table._replace(table=next(self._loader.staging_names()))
+            for batch, number in waiting if connection else ():
+                assert connection
+                columns = batch.spec.file_columns(batch.spec.tables[number])
+                source = self._loader.stage_rows(connection, staging, columns, batch, number)
+                yield StoredValues(Table(staging, {each.name: each for each in columns}), keys, source)
+
+        return values
+
+    @property
+    def _batches(self) -> list[Batch]:
+        return [step for step in (*self._covered, *self._uncovered) if isinstance(step, Batch)]
+
+    @property
+    def _planned(self) -> dict[TableName, Table]:
+        return {name: plan.table for name, plan in self.ddl.plans.items()}
+
+    def _load(self, batch: Batch) -> list[Change]:
+        batch.seal()
+        self.records -= batch.records
+        self.size -= batch.size
+        rows = sum(file.rows for file in batch.files[0])
+        is_first, self._has_loaded = not self._has_loaded, True
+        planned = self._planned
+        spec = batch.spec.with_columns(lambda table, old: planned[table.name].columns[old.name] if planned else old)
+        changes = self._delete_flagged(batch.method, spec) if is_first and spec.hard_delete else []
+        if self.ddl.is_in_shadow:
+            spec = spec.redirected(self.ddl.shadow_names())
+        is_empty = is_first and (self.ddl.is_in_shadow or self.ddl.was_empty) and rows >= self._least_rows_to_skip_merge
+        return [*changes, Load(self._loader, batch, spec, self.ddl.plans, is_empty).as_change()] if rows else changes
+
+    def _delete_flagged(self, method: LoadMethod, spec: LoadSpec) -> list[Change]:
+        """This waits for the first rows, since a stream without any must not wake the warehouse."""
+        if self.ddl.was_empty or not (statements := method.delete_flagged(spec)):
+            return []
+        reads = {each.name: each.keys for each in spec.tables if spec.children}
+
+        def prepare(connection: RetryingConnection, names_left: Iterator[str]) -> Apply:
+            # Under a mask every row would seem to be flagged.
+            if names.DELETED_AT in self._loader.masks.columns(connection.execute, self._loader.tables[self.name]):
+                logger.warning("%s: rows that were flagged as deleted stay, since their flag is masked.", self.name)
+                return list
+            return self._prepare(statements, reads, connection, names_left)
+
+        return [Change(prepare)]
+
+    def _publish(self, step: Publish) -> Change:
+        shadows = self.ddl.leave_shadow()
+
+        def drop_shadows(connection: RetryingConnection) -> None:
+            logger.info("%s: replaced its rows", self.name)
+            self.ddl.drop_shadows(connection)
+
+        return Change(
+            partial(self._prepare, self.method.publish(shadows, step.stored), {}),
+            writes={name: list(shadow.columns.values()) for name, shadow in shadows.items()},
+            afterwards=drop_shadows,
         )
 
-    def sources(self, table: TableName, keys: Sequence[str]) -> list[StoredValues]:
-        """The tables that hold a table's values. Call this on its load worker, which has made all earlier changes."""
-        wanted = [(table, () if self.is_in_shadow else keys)]
-        wanted += [(self.shadows[table].name, keys)] if self.is_in_shadow and table in self.shadows else []
-        return [
-            StoredValues(self._migrator.tables[name], some) for name, some in wanted if name in self._migrator.tables
-        ]
-
-    def add(self, rows: ConvertedRows) -> None:
-        assert self._spec
-        if not self._batches:
-            self.first_position, self.waiting_since = rows.first_position, time.monotonic()
-        if not self._batches or self._batches[-1].spec != self._spec:
-            self._batches.append(self._new_batch(self._spec, rows))
-        self._batches[-1].add(rows)
-        self.records += rows.records
-        self.size += sum(len(block.data) for block in rows.blocks)
-
-    def note_stored(self, name: TableName) -> list[Job]:
-        """Tell the Migrator of a table before any job needs it. An unfinished conversion is undone at once."""
-        if name in self._migrated:
-            return []
-        stored = self._migrated[name] = self._catalog.table(name)
-        if stored is None:
-            return []
-        self._migrator.tables[name] = stored
-        self._loader.masks.existing.add(name)
-        undoing, self._migrated[name] = undo_unfinished(stored)
-        undone = self._migrated[name]
-        return [Migration(self._migrator, undone, TablePlan(undone))] if undoing and undone else []
-
-    def migrations(self) -> list[Job]:
-        """While rows go to shadow tables, readers see no change in a table that exists."""
-        jobs: list[Job] = []
-        for name, plan in self._plans.items():
-            jobs += self.note_stored(name)
-            if not (self.is_in_shadow and self._migrated[name]):
-                jobs += self._migration(plan)
-            if self.is_in_shadow:
-                jobs += self._shadow_migration(plan)
-        return jobs
-
-    def flush(self) -> list[Job]:
-        """The last job releases the hold at `first_position`."""
-        jobs, batches = self.migrations(), self._batches
-        if batches and not self._has_loaded:
-            self._has_loaded = True
-            jobs += self._before_first_rows(batches[0].spec)
-        for batch in batches:
-            batch.seal()
-            spec = (
-                batch.spec.redirected({name: each.name for name, each in self.shadows.items()})
-                if self.is_in_shadow
-                else batch.spec
-            )
-            jobs.append(
-                Load(self._loader, self.method, spec, [batch], [self.first_position] if batch is batches[-1] else [])
-            )
-        self._batches, self.records, self.size = [], 0, 0
-        return jobs
-
-    def publish(self, stored: Sequence[TableName], position: int) -> list[Job]:
-        """Replace the rows of the `stored` tables, once the waiting rows are flushed. Later rows go to them."""
-        self.is_in_shadow = False
-        statements = self.method.publish(dict(self.shadows), stored)
-
-        def replace_rows(connection: RetryingConnection) -> None:
-            self._loader.change(connection, statements, {})
-            logger.info("%s: replaced its rows", self.name)
-            self.drop_shadows(connection)
-
-        return [*self.migrations(), Task(replace_rows, [position])]
-
-    def drop_shadows(self, connection: RetryingConnection) -> None:
-        for name, shadow in list(self.shadows.items()):
-            connection.query(ddl.drop_table(shadow.name))
-            del self.shadows[name]
-
-    def retire_versions(self, version: int, now: datetime, position: int, events: EventQueue) -> Job:
+    def _retire_versions(self, step: RetireVersions) -> Change:
         spec, method = self._spec, self.method
         assert spec
 
-        def retire(connection: RetryingConnection) -> None:
-            self._loader.change(
-                connection, method.retire_versions(spec, version, now), {self.name: [names.TABLE_VERSION]}
-            )
-            (counted,) = connection.query(method.count_other_versions(spec, version))
-            events.emit(OtherVersionsLeft(self.name, counted["ROW_COUNT"]))
+        def count_the_rest(connection: RetryingConnection) -> None:
+            (counted,) = connection.query(method.count_other_versions(spec, step.active_version))
+            self._events.emit(OtherVersionsLeft(self.name, counted["ROW_COUNT"]))
 
-        return Task(retire, [position])
+        statements = method.retire_versions(spec, step.active_version, step.now)
+        return Change(partial(self._prepare, statements, {self.name: [names.TABLE_VERSION]}), afterwards=count_the_rest)
 
-    def _migration(self, plan: TablePlan) -> list[Job]:
-        name, planned = plan.table.name, plan.table
-        before = self._migrated.get(name)
-        after = replace(planned, columns={**(before.columns if before else {}), **planned.columns})
-        self._migrated[name] = after
-        return [] if after == before else [Migration(self._migrator, before, plan)]
+    def _prepare(
+        self,
+        statements: Sequence[Statement],
+        reads: Mapping[TableName, Sequence[str]],
+        connection: RetryingConnection,
+        _staging_names: Iterator[str],
+    ) -> Apply:
+        """For statements that are ready, and depend on the stored values of the columns in `reads`."""
+        for name, columns in reads.items():
+            self._loader.require_unmasked(connection, name, columns)
+        return partial(execute, connection.execute, statements)
 
-    def _shadow_migration(self, plan: TablePlan) -> list[Job]:
-        name, jobs = plan.table.name, list[Job]()
-        if name not in self.shadows:
-            found = self._catalog.tables_starting(name._replace(table=names.SHADOW_PREFIX))
-            for abandoned in self.method.abandoned_shadows(name, found, datetime.now(UTC)):
-                jobs.append(Task(partial(RetryingConnection.query, sql=ddl.drop_table(abandoned))))
-        # Such a schema makes every table an Iceberg table, whatever the statement says.
-        version = self._catalog.default_iceberg_version(name.schema)
-        self.shadows[name] = replace(self.method.shadow_of(plan.table, self._load_id), iceberg_version=version)
-        return [*jobs, *self._migration(TablePlan(self.shadows[name], json_columns=plan.json_columns))]
 
-    def _before_first_rows(self, spec: LoadSpec) -> list[Job]:
-        """These wait for rows, since a stream without any must not wake the warehouse."""
-        stored = {name: table for name in self._plans if (table := self._catalog.table(name))}
-        jobs: list[Job] = [
-            Grants(name, self._plans[name].grantees)
-            for name, table in stored.items()
-            if table.is_empty and self._plans[name].grantees
-        ]
-        if (
-            spec.hard_delete
-            and self.name in stored
-            and not stored[self.name].is_empty
-            and (statements := self.method.delete_flagged(spec))
-        ):
-
-            def delete_flagged(connection: RetryingConnection) -> None:
-                # Under a mask every row would seem to be flagged.
-                if self._loader.is_masked(connection, self.name, names.DELETED_AT):
-                    logger.warning("%s: rows that were flagged as deleted stay, since their flag is masked.", self.name)
-                else:
-                    self._loader.change(
-                        connection, statements, {each.name: each.keys for each in spec.tables if spec.children}
-                    )
-
-            jobs.append(Task(delete_flagged))
-        return jobs
+def _surely_fits(batch: Batch, table: TableSpec, choices: Choices) -> bool:
+    types = ((name, each) for name, some in choices.items() if name in table.by_name for each in some)
+    return all(batch.reads_as(table, name, each) for name, each in types)

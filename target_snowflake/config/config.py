@@ -15,6 +15,8 @@ from target_snowflake.config.values import BOOLEAN, IDENTIFIER, IDENTIFIERS, OBJ
 from target_snowflake.errors import ConfigError
 
 LOCAL_SCHEMA = "PUBLIC"
+# What PipelineWise writes when the user has chosen nothing.
+_PIPELINEWISE_BATCH_SIZE = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,19 +69,21 @@ class RunSettings:
     max_parallelism: int = setting(
         integer(1), "The most that load at once when `parallelism` is 0.", default=16, aliases=("parallelism_max",)
     )
-    flush_all_streams: bool = setting(BOOLEAN, "Load every stream's batch whenever one is full.", default=False)
+    flush_all_streams: bool = setting(
+        BOOLEAN, "Load every table whenever one reaches `batch_size_rows`.", default=False
+    )
     disable_table_cache: bool = setting(
         BOOLEAN, "Read each table's columns on their own, not a whole schema's at once.", default=False
     )
     query_tag: str | None = setting(
         TEXT, "The tag of each statement. `{{database}}`, `{{schema}}` and `{{table}}` are filled in."
     )
-    audit: bool = setting(BOOLEAN, "Record each run in `_SDC_LOADS`, and add `_SDC_LOAD_ID` to rows.", default=False)
+    audit: bool = setting(BOOLEAN, "Add `_SDC_LOAD_ID` to rows, which names their run in `_SDC_LOADS`.", default=False)
     export_schema_path: Path | None = setting(PATH, "Write each stream's columns here, in the form `streams` reads.")
     clean_up_batch_files: bool = setting(
         BOOLEAN, "Delete the files of a BATCH message once their rows are committed.", default=True
     )
-    tap_id: str | None = setting(TEXT, "The tap's name, for `streams` and for archived files.")
+    tap_id: str | None = setting(TEXT, "The tap's name, for its stored STATE, for `streams` and for archived files.")
     source_tap_type: str | None = setting(TEXT, "The kind of tap. With `tap-postgres`, decimal keys are text.")
     flattening_enabled: bool = setting(BOOLEAN, "The Singer SDK's switch for `flattening_max_depth`.", default=False)
     flattening_max_depth: int = setting(
@@ -102,10 +106,7 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
     """The stream settings that were given at the top level."""
 
     def for_stream(self, stream: str) -> StreamSettings:
-        values = self._implied_defaults() | dict(self.stream_defaults) | self._destination(stream)
-        for pattern, entry in self.streams.items():
-            if self._matches(pattern, stream):
-                values |= entry
+        values = self._values_for(stream)
         if "schema" not in values:
             raise ConfigError(
                 f"No target schema is set for the stream {stream!r}. "
@@ -124,6 +125,14 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
                 is_exempt=any(self._matches(pattern, stream) for pattern in self.streams_without_fastsync),
             )
         return settings
+
+    def overwrites(self, stream: str) -> bool:
+        return self._values_for(stream).get("load_method") == "overwrite"
+
+    def table_settings(self, stream: str) -> tuple[str | None, str | None]:
+        """The `schema` and `table` settings, for a stream that may not be one that can be loaded."""
+        values = self._values_for(stream)
+        return values.get("schema"), values.get("table")
 
     def unused_settings(self, columns: Mapping[str, Collection[str]]) -> Iterator[tuple[str | None, list[str]]]:
         """Given the columns of each stream: the globs that match no stream, and the pins that match no column."""
@@ -166,6 +175,15 @@ class Config(LoginSettings, DestinationSettings, StagingSettings, RunSettings):
     def _default_schema(self) -> str | None:
         named = self.default_target_schema or self.stream_defaults.get("schema")
         return named or (LOCAL_SCHEMA if self.local_path else None)
+
+    def _values_for(self, stream: str) -> dict[str, Any]:
+        values = self._implied_defaults() | dict(self.stream_defaults) | self._destination(stream)
+        if self.is_under_pipelinewise and values.get("batch_size_rows") == _PIPELINEWISE_BATCH_SIZE:
+            del values["batch_size_rows"]
+        for pattern, entry in self.streams.items():
+            if self._matches(pattern, stream):
+                values |= entry
+        return values
 
     def _implied_defaults(self) -> dict[str, Any]:
         return {

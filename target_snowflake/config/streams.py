@@ -42,11 +42,16 @@ class StreamSettings:
         one_of(*LOAD_METHODS, also={"append-only": "append"}),
         "How records become rows. The default is `upsert` for a stream with a key and `append` for one without.",
     )
-    batch_size_rows: int = setting(
-        integer(1), "Load a batch when it has this many rows.", default=100_000, aliases=("batch_size",)
+    batch_size_rows: int | None = setting(
+        integer(1),
+        "Also load a table whenever so many rows wait for it. That keeps the warehouse awake, and so costs more. "
+        "Under PipelineWise, 20000 at the top level counts as unset, since it writes that by default.",
+        aliases=("batch_size",),
     )
     batch_wait_limit_seconds: float = setting(
-        SECONDS, "Load a batch when its oldest row has waited this long, a week at most. 0 is the default.", default=900
+        SECONDS,
+        "Take a checkpoint when the oldest waiting row has waited this long, a week at most. 0 is the default.",
+        default=900,
     )
     add_metadata_columns: bool = setting(
         BOOLEAN,

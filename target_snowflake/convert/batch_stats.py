@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,9 @@ from target_snowflake.sql_types import MAX_DIGITS, Kind, SqlType
 
 
 class KeyRange(NamedTuple):
-    lowest: int | Decimal
-    highest: int | Decimal
+    lowest: Any
+    highest: Any
+    """Both are numbers, or both are text."""
     is_ascending: bool
     """Whether each value is greater than the one before, so that none repeats."""
 
@@ -34,7 +35,7 @@ class BatchStats:
     absence: tuple[int, ...] = ()
     """A number for each slot, shared by slots that are always absent together; 0 for one that is never absent."""
     key_ranges: dict[str, KeyRange] = field(default_factory=dict)
-    """For each key column that is a NUMBER."""
+    """For each key column that is a NUMBER or text."""
 
     @property
     def has_distinct_keys(self) -> bool:
@@ -60,6 +61,10 @@ def absence_numbers(absent: Mask) -> tuple[int, ...]:
 
 
 def key_range(texts: Texts, column_type: SqlType) -> KeyRange:
+    if column_type.kind is Kind.VARCHAR:
+        # Arrow, Python and Snowflake all order text by its code points.
+        lowest, highest = pc.min_max(texts).as_py().values()
+        return KeyRange(lowest, highest, is_ascending=False)
     try:
         numbers = texts.cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid:

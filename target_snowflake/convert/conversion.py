@@ -104,9 +104,9 @@ def convert(
 ) -> Conversion:
     """Convert the messages from index `first` on, a bounded number of cells at a time."""
     converted: list[ConvertedMessages] = []
-    cells, step = 0, len(messages.items)
+    cells, step, end = 0, len(messages.items), len(messages.items)
     while first < len(messages.items):
-        segment = _scan(messages, range(first, min(first + step, len(messages.items))), known, settings)
+        segment = _scan(messages, range(first, min(first + step, end)), known, settings)
         size = sum(len(indices) * _width(known.get(stream or "")) for stream, indices in segment.records.items())
         if size > settings.most_cells and segment.end > first + 1:
             step = max(1, (segment.end - first) * settings.most_cells // size)
@@ -114,20 +114,29 @@ def convert(
         try:
             result = _convert_segment(messages, segment, start, known, settings)
         except InputError as error:
+            # Close in on the fault, so that the rows and states before it are kept.
+            if len(segment.states) > 1:
+                end = segment.states[len(segment.states) // 2 - 1] + 1
+                continue
             return Conversion(converted, cells, first, error=error)
         if not isinstance(result, ConvertedMessages):
+            # The drift may turn out to be a fault too.
+            drifts_at = min(segment.records[name][each.record or 0] for name, each in result.items())
+            if earlier_states := [index for index in segment.states if index < drifts_at]:
+                end = earlier_states[-1] + 1
+                continue
             return Conversion(converted, cells, first, drift=result)
         converted.append(result)
         cells += size
         if segment.is_interrupted:
             return Conversion(converted, cells, segment.end)
-        first = segment.end
-    return Conversion(converted, cells)
+        first, end = segment.end, end if segment.end < end else len(messages.items)
+    return Conversion(converted, cells, first if messages.fault else None, error=messages.fault)
 
 
 @dataclass
 class _Segment:
-    """The indices of a run of messages that change no plan."""
+    """The indices of a run of messages that change no plan. If it has states, it ends with one."""
 
     end: int
     is_interrupted: bool = False
@@ -161,6 +170,9 @@ def _scan(
         elif kind != ACTIVATE_VERSION or not settings.ignores_versions:
             segment.end, segment.is_interrupted = index, True
             break
+    if segment.states and segment.states[-1] < segment.end - 1:
+        # A checkpoint cuts every table's rows at a STATE, so the rows after it need blocks of their own.
+        return _scan(messages, range(indices.start, segment.states[-1] + 1), known, settings)
     return segment
 
 

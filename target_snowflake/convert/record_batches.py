@@ -80,13 +80,13 @@ class BatchBuilder:
         if not self._spec.rules.matches_keys:
             return BatchStats(longest_number=longest)
         root = self._spec.root
-        numeric = [column for column in root.columns if column.name in root.keys and column.type.kind is Kind.NUMBER]
+        ordered = [root.by_name[key] for key in root.keys if root.by_name[key].type.kind in (Kind.NUMBER, Kind.VARCHAR)]
         return BatchStats(
             longest_number=longest,
             has_deletes=bool(self._extraction.deletes.any()),
             patches_extra=bool(self._patches_extra.any()),
             absence=() if self._absent is None else absence_numbers(self._absent),
-            key_ranges={key.name: key_range(self._root.spans[key.name].texts, key.type) for key in numeric},
+            key_ranges={key.name: key_range(self._root.spans[key.name].texts, key.type) for key in ordered},
         )
 
     def record_batches(self) -> list[RecordBatch]:

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from target_snowflake.allocator import tune_allocator
-from target_snowflake.convert.conversion import Conversion, ConversionSettings, KnownStream, convert
-from target_snowflake.errors import InputError
+from target_snowflake.convert.conversion import ConversionSettings, KnownStream, convert
 from target_snowflake.sources.messages import decode_messages
 
 
@@ -19,10 +18,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     while True:
         changed, chunk, start, size = pickle.load(requests)
         known |= changed
-        try:
-            reply = convert(decode_messages(replace(chunk, data=requests.read(size))), 0, start, known, settings)
-        except InputError as error:
-            reply = Conversion([], stop=0, error=error)
+        reply = convert(decode_messages(replace(chunk, data=requests.read(size))), 0, start, known, settings)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
         del reply

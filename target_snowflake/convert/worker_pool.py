@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from target_snowflake.convert.conversion import ChunkStart, Conversion, ConversionSettings, KnownStream
-from target_snowflake.events import EventQueue, Phase
+from target_snowflake.events import EventBus, Phase
 from target_snowflake.limits import Limits
 from target_snowflake.sources.chunks import Chunk, widen_pipe
 
@@ -78,7 +78,7 @@ class _Worker:
 class WorkerPool:
     """Each worker is served by a thread of the main process. The other methods are for the main thread."""
 
-    def __init__(self, settings: ConversionSettings, limits: Limits, events: EventQueue) -> None:
+    def __init__(self, settings: ConversionSettings, limits: Limits, events: EventBus) -> None:
         self._settings = settings
         self._seconds = limits.worker_seconds
         self._events = events

@@ -220,7 +220,7 @@ class CheckSteps:
 
     def _run_folder(self, run_id: str) -> RunFolder:
         assert self._config.stage
-        return find_run_folder(self._config, self._config.stage, self._session, run_id)
+        return find_run_folder(self._config, self._config.stage, self._session.execute, run_id)
 
     def _skip_if_local(self) -> None:
         if self._config.local_path:

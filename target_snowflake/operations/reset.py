@@ -1,40 +1,94 @@
-"""Emptying or dropping tables, along with their child tables."""
+"""Emptying or dropping tables, along with their child tables and their streams' bookmarks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
-from target_snowflake.commit.audit import record_reset
+from target_snowflake.commit.loads_table import record_reset
+from target_snowflake.commit.migrations import Migrator
+from target_snowflake.commit.state_table import StaleStateError, StoredState, read_state, state_values
 from target_snowflake.config import Config
-from target_snowflake.errors import ConfigError
+from target_snowflake.errors import ConfigError, InputError
+from target_snowflake.events import EventBus
 from target_snowflake.identifiers import TableName, parse_name
 from target_snowflake.operations.access import connected, stored_tables
+from target_snowflake.report import new_load_id
 from target_snowflake.schema import names
 from target_snowflake.schema.remembered import is_child_of
+from target_snowflake.sources.bookmarks import without_bookmarks
 from target_snowflake.warehouse.catalog import Catalog
-from target_snowflake.warehouse.sql import ddl
+from target_snowflake.warehouse.connection import RetryingConnection
+from target_snowflake.warehouse.sql import ddl, states
 from target_snowflake.warehouse.sql.text import delete_all
 
-Doomed = Mapping[TableName, int | None]
+RowCounts = Mapping[TableName, int | None]
 """Tables with their numbers of rows, each parent before its children."""
 
 
-def reset_tables(config: Config, written: Sequence[str], *, drop: bool, confirm: Callable[[Doomed], None]) -> Doomed:
-    """Nothing changes until every name is found and `confirm` has returned."""
+def reset_tables(
+    config: Config, written: Sequence[str], *, drop: bool, confirm: Callable[[RowCounts], None]
+) -> tuple[RowCounts, list[str]]:
+    """Returns the tables, and the streams whose bookmarks were removed from the stored STATE.
+
+    Nothing changes until every name is found and `confirm` has returned.
+    """
     with connected(config) as connection:
         stored, catalog = stored_tables(config, connection), Catalog(connection.query, by_schema=False)
         roots = [_find(name, stored) for name in written]
-        doomed = {name: stored[name] for root in roots for name in (root, *_children(root, stored, catalog))}
-        confirm(doomed)
-        # First, so that no failure leaves a recorded STATE that looks sound and is not.
-        record_reset(connection, [name for name in doomed if name._replace(table=names.LOADS_TABLE) in stored])
-        if drop:
-            # Children first: after a failure the same command then still finds what is left.
-            for name in reversed(doomed):
-                connection.query(ddl.drop_table(name))
-        else:
-            connection.transaction(
-                lambda: lambda: [connection.execute(delete_all(name)) for name in doomed], is_idempotent=True
-            )
-    return doomed
+        tables = {name: stored[name] for root in roots for name in (root, *_children(root, stored, catalog))}
+        confirm(tables)
+        state_table = TableName(config.schemas[0], names.STATE_TABLE)
+        if edits_state := _has_sound_state(config, connection, stored):
+            Migrator(catalog, EventBus()).own_table(connection, state_table, states.COLUMNS)
+
+        def empty() -> list[str]:
+            """In one transaction, so that no failure leaves a bookmark without its rows, or rows without theirs."""
+            for name in sorted(tables):
+                connection.execute(delete_all(name))
+            for schema in sorted({name.schema for name in tables}):
+                if (loads := TableName(schema, names.LOADS_TABLE)) in stored:
+                    record_reset(connection, loads, [name.table for name in tables if name.schema == schema])
+            return _remove_bookmarks(config, connection, state_table, stored, roots) if edits_state else []
+
+        streams = connection.transaction(lambda: empty, is_idempotent=True)
+        # Children first: after a failure the same command then still finds what is left.
+        for name in reversed(tables) if drop else ():
+            connection.query(ddl.drop_table(name))
+    return tables, streams
+
+
+def _has_sound_state(config: Config, connection: RetryingConnection, stored: Collection[TableName]) -> bool:
+    """One that an earlier reset has left stale stays so."""
+    try:
+        return read_state(connection.query, stored, config.tap_id).value is not None
+    except StaleStateError:
+        return False
+
+
+def _remove_bookmarks(
+    config: Config,
+    connection: RetryingConnection,
+    state_table: TableName,
+    stored: Collection[TableName],
+    roots: Collection[TableName],
+) -> list[str]:
+    """Taking over the tap's row stops a run that is under way, whose next checkpoint would put them back."""
+    connection.execute(states.store(state_table, config.tap_id, {"LOAD_ID": new_load_id()}))
+    state = read_state(connection.execute, {*stored, state_table}, config.tap_id, despite_resets=True)
+    is_reset = partial(_loads_into, config, roots)
+    # A STATE of another form is left older than the reset, so that no tap is given it unawares.
+    if not (edited := without_bookmarks(state.value or "", is_reset)):
+        return []
+    versions = {stream: version for stream, version in state.open_versions.items() if not is_reset(stream)}
+    connection.execute(states.store(state_table, config.tap_id, state_values(StoredState(edited.state, versions))))
+    return edited.streams
+
+
+def _loads_into(config: Config, tables: Collection[TableName], stream: str) -> bool:
+    schema, table = config.table_settings(stream)
+    with suppress(InputError):
+        return (schema, table or names.table_name(stream)) in tables
+    return False
 
 
 def _find(written: str, stored: Collection[TableName]) -> TableName:

@@ -1,4 +1,4 @@
-"""Loading through the real pipeline into a temporary table, and reading it back."""
+"""Loading through a real run into a temporary table, and reading it back."""
 
 import io
 import json
@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from target_snowflake import sql_types
-from target_snowflake.commit.audit import CHECK_PREFIX
 from target_snowflake.config import Config
 from target_snowflake.errors import WarehouseError
 from target_snowflake.identifiers import TableName
@@ -24,11 +23,11 @@ _MOST_DIFFERENCES = 3
 
 
 def scratch_name() -> str:
-    return f"{CHECK_PREFIX}{secrets.token_hex(6).upper()}"
+    return f"_SDC_CHECK_{secrets.token_hex(6).upper()}"
 
 
 class RoundTrip:
-    """The table starts with its key alone, so that the pipeline chooses the types of the other columns."""
+    """The table starts with its key alone, so that the run chooses the types of the other columns."""
 
     def __init__(self, session: Session, schema: str, *, is_masked: bool) -> None:
         self._session = session
@@ -53,7 +52,7 @@ class RoundTrip:
         for number in deleting:
             records.append(json.dumps({"ID": number, names.DELETED_PROPERTY: "2024-01-01T00:00:00Z"}))
             del self._cases[number]
-        run = Run(self._confined(config), connect=lambda: _LentSession(self._session))
+        run = Run(self._confined(config), connect=lambda: _LentSession(self._session), is_recorded=False)
         run.execute(cut_into_chunks(io.BytesIO(_messages(records)).readinto, Origin()))
         if self._is_masked:
             return
@@ -70,7 +69,7 @@ class RoundTrip:
             config,
             default_target_schema=self._table.schema,
             default_target_schema_select_permissions=(),
-            stream_defaults={"table": self._table.table, "hard_delete": True},
+            stream_defaults={"table": self._table.table, "hard_delete": not self._is_masked},
             streams={},
             iceberg_create=False,
             dev_mode=False,
@@ -83,7 +82,7 @@ class RoundTrip:
 
 
 class _LentSession:
-    """The temporary table lives only in this session, so the pipeline must not close it, or retry on another."""
+    """The temporary table lives only in this session, so the run must not close it, or retry on another."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

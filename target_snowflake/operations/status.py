@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from target_snowflake.config import Config
@@ -11,7 +11,7 @@ from target_snowflake.identifiers import TableName
 from target_snowflake.operations.access import connected, stored_tables
 from target_snowflake.schema.names import LOADS_TABLE, REJECTED_TABLE, is_own_table
 from target_snowflake.warehouse.session import Row
-from target_snowflake.warehouse.sql import audit, inspection
+from target_snowflake.warehouse.sql import inspection, loads
 
 _RECENT_RUNS = 5
 
@@ -44,17 +44,15 @@ class Status:
 def read_status(config: Config) -> Status:
     with connected(config, read_only=True) as connection:
         tables = stored_tables(config, connection)
-        audited = [name.schema for name in tables if name.table == LOADS_TABLE]
+        audited = [name for name in tables if is_own_table(name.table) and name.table.startswith(LOADS_TABLE)]
         return Status(
             rows={name: rows for name, rows in tables.items() if not is_own_table(name.table)},
             last_loaded={
-                TableName(schema, row["TABLE_NAME"]): row["FINISHED_AT"]
-                for schema in audited
-                for row in connection.query(audit.last_loads(schema))
+                name._replace(table=row["TABLE_NAME"]): row["FINISHED_AT"]
+                for name in audited
+                for row in connection.query(loads.last_loads(name))
             },
-            runs=_joined(
-                [row for schema in audited for row in connection.query(audit.recent_runs(schema, _RECENT_RUNS))]
-            ),
+            runs=_joined([row for name in audited for row in connection.query(loads.recent_runs(name, _RECENT_RUNS))]),
             set_aside=[
                 SetAside(name._replace(table=row["TABLE_NAME"]), row["COLUMN_NAME"], row["REASON"], row["COUNT"])
                 for name in tables
@@ -66,18 +64,18 @@ def read_status(config: Config) -> Status:
 
 def _joined(rows: list[Row]) -> list[PastRun]:
     """A run is recorded in each schema that it loaded into."""
-    key = itemgetter("FINISHED_AT", "LOAD_ID")
-    runs = [_run(list(parts)) for _, parts in groupby(sorted(rows, key=key, reverse=True), key)]
-    return runs[:_RECENT_RUNS]
+    key = itemgetter("LOAD_ID")
+    runs = [_run(list(parts)) for _, parts in groupby(sorted(rows, key=key), key)]
+    return sorted(runs, key=attrgetter("finished_at"), reverse=True)[:_RECENT_RUNS]
 
 
 def _run(parts: list[Row]) -> PastRun:
-    first = parts[0]
+    last = max(parts, key=itemgetter("LAST_AT"))
     return PastRun(
-        first["FINISHED_AT"],
-        (first["FINISHED_AT"] - first["STARTED_AT"]).total_seconds(),
-        first["TAP_ID"],
-        first["OUTCOME"],
+        last["LAST_AT"],
+        (last["LAST_AT"] - last["STARTED_AT"]).total_seconds(),
+        last["TAP_ID"],
+        last["OUTCOME"],
         tables=sum(part["TABLE_COUNT"] for part in parts),
         records=sum(part["RECORD_COUNT"] for part in parts),
     )

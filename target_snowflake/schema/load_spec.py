@@ -1,6 +1,6 @@
 """What a load writes: the columns of its files, and the rules for applying their rows to the table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -81,13 +81,9 @@ class LoadSpec:
     def redirected(self, new_names: Mapping[TableName, TableName]) -> "LoadSpec":
         return replace(self, tables=tuple(replace(table, name=new_names[table.name]) for table in self.tables))
 
-    def with_types(self, planned: Mapping[TableName, Table]) -> "LoadSpec":
-        """The same columns, as the planned tables have them."""
-
-        def retyped(table: TableSpec) -> TableSpec:
-            return replace(table, columns=tuple(planned[table.name].columns[name] for name in table.names))
-
-        return replace(self, tables=tuple(map(retyped, self.tables)))
+    def with_columns(self, change: Callable[[TableSpec, Column], Column]) -> "LoadSpec":
+        tables = (replace(table, columns=tuple(change(table, each) for each in table.columns)) for table in self.tables)
+        return replace(self, tables=tuple(tables))
 
 
 def load_spec(

@@ -30,11 +30,11 @@ WORK_PREFIX = "_SDC_WORK_"
 
 REJECTED_TABLE = "_SDC_REJECTED"
 LOADS_TABLE = "_SDC_LOADS"
-COMMITS_TABLE = "_SDC_COMMITS"
+STATE_TABLE = "_SDC_STATE"
 SHADOW_PREFIX = "_SDC_NEXT_"
 
 _OWN_TABLE = re.compile(
-    rf"({REJECTED_TABLE}|{LOADS_TABLE}|{COMMITS_TABLE})(_OF_.+)?|{SHADOW_PREFIX}[0-9A-F]{{16}}_.*", re.DOTALL
+    rf"({REJECTED_TABLE}|{LOADS_TABLE}|{STATE_TABLE})(_OF_.+)?|{SHADOW_PREFIX}[0-9A-F]{{16}}_.*", re.DOTALL
 )
 # Snowflake refuses these as columns, even in quotes.
 _BARRED = frozenset(

@@ -110,6 +110,8 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
         filled, ended = _fill(read_some, buffer, filled)
         here = replace(origin, first_line=line)
         cut = filled if ended else buffer.rfind(b"\n", searched, filled) + 1
+        if cut and filled == len(buffer):
+            cut = _end_of_late_state(buffer, cut)
         if cut:
             data, rest = buffer, buffer[cut:filled]
             del data[cut:]
@@ -118,7 +120,7 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
             lines = count_lines(data)
             buffer = bytearray(len(rest) + _next_size(len(data), lines))
             buffer[: len(rest)] = rest
-            filled = searched = len(rest)
+            filled, searched = len(rest), 0
             yield Chunk(data, lines, here)
             line += lines
             continue
@@ -128,6 +130,12 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
             buffer.extend(bytes(min(CHUNK_BYTES, MAX_MESSAGE_BYTES + 1 - filled)))
         searched = filled
         yield None
+
+
+def _end_of_late_state(buffer: bytearray, cut: int) -> int:
+    """Rows after a chunk's last STATE are converted apart, which costs time. A wrong guess here costs no more."""
+    found = buffer.rfind(b'"STATE"', cut * 3 // 4, cut)
+    return cut if found < 0 else buffer.index(b"\n", found) + 1
 
 
 def _next_size(size: int, lines: int) -> int:

@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from msgspec import Raw
 from target_snowflake.errors import InputError
 from target_snowflake.limits import MAX_NESTING
 from target_snowflake.sources import placeholders
-from target_snowflake.sources.chunks import NEWLINE, Chunk, Origin
+from target_snowflake.sources.chunks import NEWLINE, Chunk, Origin, split_chunk
 
 RECORD, SCHEMA, STATE, ACTIVATE_VERSION, BATCH = ("RECORD", "SCHEMA", "STATE", "ACTIVATE_VERSION", "BATCH")
 MISSING = Raw()
@@ -50,6 +50,8 @@ class Messages:
     """Each message's line, counted from the chunk's first."""
     origin: Origin
     has_placeholders: bool
+    fault: InputError | None = None
+    """What is wrong with the line after these, if they are not the whole chunk."""
 
     def line(self, index: int) -> str:
         return self.origin.name(int(self.offsets[index]))
@@ -62,7 +64,25 @@ _STRETCH_BYTES = 128 << 10
 _OTHER_BYTES = bytes(set(range(256)) - set(b'"[]{}'))
 
 
+class _LineError(Exception):
+    def __init__(self, offset: int, clause: str) -> None:
+        self.offset = offset
+        self.clause = clause
+
+
 def decode_messages(chunk: Chunk) -> Messages:
+    """The lines before a broken one are sound, and a STATE among them may still be reached."""
+    try:
+        return _decode(chunk)
+    except _LineError as error:
+        offset, fault = error.offset, InputError(f"{chunk.origin.name(error.offset)} {error.clause}.")
+    if not offset:
+        return Messages([], np.arange(0), chunk.origin, has_placeholders=False, fault=fault)
+    sound = decode_messages(split_chunk(chunk, offset)[0])
+    return replace(sound, fault=sound.fault or fault)
+
+
+def _decode(chunk: Chunk) -> Messages:
     _require_utf8(chunk)
     line_ends = _find_line_ends(chunk)
     _require_shallow(chunk, line_ends)
@@ -106,7 +126,7 @@ def _decode_each_line(chunk: Chunk, decode: Callable[[bytes], Any]) -> tuple[lis
                 items.append(decode(placeholders.put_in(line)))
             except msgspec.DecodeError as error:
                 cause = _explain(error, line, is_cut=offset == chunk.lines - 1 and chunk.data[-1] != NEWLINE)
-                raise InputError(f"{chunk.origin.name(offset)} {cause}.") from None
+                raise _LineError(offset, cause) from None
         offsets.append(offset)
     return items, np.array(offsets, np.int64), has_placeholders
 
@@ -132,8 +152,8 @@ def _require_utf8(chunk: Chunk) -> None:
         try:
             chunk.data.decode()
         except UnicodeDecodeError as error:
-            line = chunk.origin.name(chunk.data.count(b"\n", 0, error.start))
-            raise InputError(f"{line} is not UTF-8 text, which is the only encoding that Singer allows.") from None
+            offset = chunk.data.count(b"\n", 0, error.start)
+            raise _LineError(offset, "is not UTF-8 text, which is the only encoding that Singer allows") from None
 
 
 def _find_line_ends(chunk: Chunk) -> np.ndarray:
@@ -162,7 +182,7 @@ def _require_shallow(chunk: Chunk, line_ends: np.ndarray) -> None:
     for offset in np.flatnonzero(counts > MAX_NESTING).tolist():
         # A message and its record are two levels that the data does not own.
         if nesting(chunk.data[bounds[offset] : bounds[offset + 1]]) > MAX_NESTING + 2:
-            raise InputError(f"{chunk.origin.name(offset)} goes past the limit of {MAX_NESTING} levels of nesting.")
+            raise _LineError(offset, f"goes past the limit of {MAX_NESTING} levels of nesting")
 
 
 def _count_openings(data: np.ndarray) -> np.ndarray:

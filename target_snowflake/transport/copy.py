@@ -19,8 +19,6 @@ class StagedFiles(NamedTuple):
     """SQL for the stage and folder, such as `@"S"."STAGE"/folder/`; in single quotes if it needs them."""
     names: tuple[str, ...]
     """The files, relative to `location`."""
-    purge: bool
-    """Whether COPY is to remove the files that it has loaded."""
 
 
 def copy_into(
@@ -31,13 +29,18 @@ def copy_into(
     *,
     inline: bool,
     as_bytes: bool = False,
+    has_more_fields: bool = False,
 ) -> str:
-    """With `as_bytes`, the columns are BINARY and take the UTF-8 of each field's text."""
+    """With `as_bytes`, the columns are BINARY and take the UTF-8 of each field's text.
+
+    With `has_more_fields`, the files have further fields after those of the columns, which are left out.
+    """
     source, inline_options = files.location, file_format.inline_options
-    if isinstance(file_format, Parquet):
-        fields = (f"$1:{quote(field_name(position))}::VARCHAR" for position in range(len(columns)))
+    if (is_parquet := isinstance(file_format, Parquet)) or has_more_fields:
+        places = range(len(columns))
+        fields = (f"$1:{quote(field_name(place))}::VARCHAR" if is_parquet else f"${place + 1}" for place in places)
         values = (
-            f"TO_BINARY({text}, 'UTF-8')" if as_bytes else _from_parquet(text, column)
+            f"TO_BINARY({text}, 'UTF-8')" if as_bytes else _transformed(text, column)
             for text, column in zip(fields, columns, strict=True)
         )
         source = f"(SELECT {', '.join(values)} FROM {source})"
@@ -54,11 +57,13 @@ def copy_into(
         f"FILES = ({', '.join(map(literal, files.names))})",
         f"FILE_FORMAT = ({options})",
         # These would otherwise be inherited from the stage.
-        f"ON_ERROR = ABORT_STATEMENT TRUNCATECOLUMNS = FALSE PURGE = {str(files.purge).upper()}",
+        "ON_ERROR = ABORT_STATEMENT TRUNCATECOLUMNS = FALSE PURGE = FALSE",
+        # A retry copies the same files again, and only when the first COPY is known to be rolled back.
+        "FORCE = TRUE",
     )
 
 
-def _from_parquet(text: str, column: Column) -> str:
+def _transformed(text: str, column: Column) -> str:
     """Whether a COPY transform takes the second argument of PARSE_JSON is not documented."""
     if column.type.kind in SEMI_STRUCTURED:
         return f"PARSE_JSON({text})" if column.type.kind is Kind.VARIANT else f"PARSE_JSON({text})::{column.type}"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, WarehouseError
 from target_snowflake.transport.copy import StagedFiles
-from target_snowflake.warehouse.session import DOES_NOT_EXIST, Session
+from target_snowflake.warehouse.catalog import Query
+from target_snowflake.warehouse.session import DOES_NOT_EXIST
 from target_snowflake.warehouse.sql import stages as sql
 
 logger = logging.getLogger(__name__)
@@ -24,13 +25,13 @@ class RunFolder(NamedTuple):
     def staged(self, names: Sequence[str]) -> StagedFiles:
         folder = self.key_prefix.removeprefix(self.stage_path)
         if not self.stage_path or self.stage_path.endswith("/"):
-            return StagedFiles(sql.location(self.stage, folder), tuple(names), purge=False)
+            return StagedFiles(sql.location(self.stage, folder), tuple(names))
         # For a URL that ends in mid-path, only this is documented: names in FILES are appended with no slash added.
-        return StagedFiles(sql.location(self.stage), tuple(folder + name for name in names), purge=False)
+        return StagedFiles(sql.location(self.stage), tuple(folder + name for name in names))
 
 
-def find_run_folder(config: Config, stage: tuple[str, ...], session: Session, run_id: str) -> RunFolder:
-    stage, url = _stage_to_load_through(config, stage, session)
+def find_run_folder(config: Config, stage: tuple[str, ...], query: Query, run_id: str) -> RunFolder:
+    stage, url = _stage_to_load_through(config, stage, query)
     name = ".".join(stage)
     if not url:
         raise ConfigError(
@@ -52,24 +53,24 @@ def find_run_folder(config: Config, stage: tuple[str, ...], session: Session, ru
     return RunFolder(stage, path, f"{parent}{run_id}/")
 
 
-def _stage_to_load_through(config: Config, stage: tuple[str, ...], session: Session) -> tuple[tuple[str, ...], str]:
+def _stage_to_load_through(config: Config, stage: tuple[str, ...], query: Query) -> tuple[tuple[str, ...], str]:
     if config.client_side_encryption_master_key and (named := config.client_side_encryption_stage_object):
         decrypting = named if len(named) > 1 else (*stage[:-1], *named)
-        if (url := _url_of(decrypting, session)) is not None:
+        if (url := _url_of(decrypting, query)) is not None:
             return decrypting, url
         # pipelinewise-target-snowflake documented this setting but never read it, so working configs hold stale names.
         logger.info("client_side_encryption_stage_object does not exist, so files load through stage.")
-    if (url := _url_of(stage, session)) is None:
+    if (url := _url_of(stage, query)) is None:
         raise ConfigError(
             f"The stage {'.'.join(stage)} does not exist, or the role has no USAGE on it. Check stage and role."
         )
     return stage, url
 
 
-def _url_of(stage: Sequence[str], session: Session) -> str | None:
+def _url_of(stage: Sequence[str], query: Query) -> str | None:
     """Empty for an internal stage, and None for one that does not exist."""
     try:
-        properties = session.execute(sql.describe_stage(stage))
+        properties = query(sql.describe_stage(stage))
     except WarehouseError as error:
         if error.code == DOES_NOT_EXIST:
             return None

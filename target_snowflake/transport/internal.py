@@ -1,65 +1,83 @@
-"""Staging with nothing to set up: PUT to a temporary stage, which needs no privilege and ends with its session."""
+"""Staging with nothing to set up: PUT to a folder in the user's own stage, which needs no privilege.
+
+A temporary stage would clean up after itself, but it ends with its session, and files wait for minutes.
+"""
 
 import logging
-import threading
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
-from target_snowflake.errors import WarehouseError
-from target_snowflake.transport.copy import StagedFiles
+from target_snowflake.errors import TargetError, WarehouseError
+from target_snowflake.transport.copy import MAX_FILES, StagedFiles
 from target_snowflake.transport.stage import Provenance
-from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.catalog import Query
 from target_snowflake.warehouse.sql import stages as sql
 
 logger = logging.getLogger(__name__)
 
+_FOLDER = "target_snowflake/"
+_LOAD_ID = re.compile(rf"{_FOLDER}(\d{{14}}_\w+)/")
+# Rows wait for a week at most.
+_ABANDONED_AFTER = timedelta(days=8)
 # Driver 5 gives up on a file after this long, and has no option to change that.
 _UPLOAD_LIMIT_SECONDS = 300.0
 
 
 class InternalStage:
-    def __init__(self, run_id: str) -> None:
-        self._name = f"_SDC_STAGE_{run_id.upper()}"
-        self._lock = threading.Lock()
-        self._schemas_with_stage: WeakKeyDictionary[Session, set[str]] = WeakKeyDictionary()
-        self._is_line_slow = False
-        self._one_upload = threading.Lock()
+    def __init__(self, load_id: str) -> None:
+        self._load_id = load_id
+        self._location = _folder_of(load_id)
+        self._is_used = self._is_line_slow = False
+        self._maybe_stored: set[str] = set()
 
-    def send_ahead(self, file: Path) -> None:
-        """PUT needs a connection, so nothing can go ahead."""
-
-    def offer(self, session: Session, schema: str, files: Sequence[Path]) -> StagedFiles:
-        stage = (schema, self._name)
-        with self._lock:
-            schemas = self._schemas_with_stage.setdefault(session, set())
-        if schema not in schemas:
-            session.execute(sql.create_temporary_stage(stage))
-            schemas.add(schema)
-        self._upload(session, files[0].parent.absolute(), stage)
-        return StagedFiles(sql.location(stage, ""), tuple(file.name for file in files), purge=True)
-
-    def archive(self, file: Path, provenance: Provenance) -> None:
-        """Archives are kept in S3 only."""
-
-    def discard(self, files: Sequence[Path]) -> None:
-        """COPY has purged the files that it loaded. Any others go when their session ends."""
-
-    def close(self) -> None:
-        """Each session drops its own stage."""
-
-    def _upload(self, session: Session, folder: Path, stage: Sequence[str]) -> None:
+    def upload(self, query: Query, files: Sequence[Path]) -> None:
         """Files that share a slow line may all run out of time, so after that happens each has the line to itself."""
-        if self._is_line_slow:
-            with self._one_upload:
-                session.execute(sql.put_folder(folder, stage, one_at_a_time=True))
-            return
+        self._is_used = True
+        self._maybe_stored.update(file.name for file in files)
         started = time.monotonic()
         try:
-            session.execute(sql.put_folder(folder, stage))
+            query(sql.put_folder(files[0].parent.absolute(), self._location, one_at_a_time=self._is_line_slow))
         except WarehouseError as error:
-            if error.transient and time.monotonic() - started >= _UPLOAD_LIMIT_SECONDS:
+            if error.transient and not self._is_line_slow and time.monotonic() - started >= _UPLOAD_LIMIT_SECONDS:
                 self._is_line_slow = True
                 logger.warning("An upload ran out of time, so files are now uploaded one at a time.")
             raise
+
+    def locate(self, names: Sequence[str]) -> StagedFiles:
+        return StagedFiles(self._location, tuple(names))
+
+    def archive(self, name: str, provenance: Provenance) -> None:
+        """Archives are kept in S3 only."""
+
+    def discard(self, query: Query, names: Sequence[str]) -> None:
+        # `close` tries again for whatever is left.
+        with suppress(TargetError):
+            for start in range(0, len(names), MAX_FILES):
+                query(sql.remove(self._location, names[start : start + MAX_FILES]))
+            self._maybe_stored.difference_update(names)
+
+    def close(self, query: Query, dead_runs: Collection[str] = ()) -> None:
+        try:
+            if self._maybe_stored:
+                query(sql.remove(self._location))
+                self._maybe_stored.clear()
+            if self._is_used or dead_runs:
+                self._remove_abandoned(query, dead_runs)
+        except TargetError as error:
+            logger.warning("Staged files may be left in %s. %s", sql.user_stage(_FOLDER), error)
+
+    def _remove_abandoned(self, query: Query, dead_runs: Collection[str]) -> None:
+        """A run that is killed leaves its folder. A load id starts with its time."""
+        oldest_alive = f"{datetime.now(UTC) - _ABANDONED_AFTER:%Y%m%d}"
+        found = (_LOAD_ID.search(row["name"]) for row in query(sql.list_files(sql.user_stage(_FOLDER))))
+        for load_id in sorted({match[1] for match in found if match}):
+            if load_id < oldest_alive or load_id in dead_runs:
+                query(sql.remove(_folder_of(load_id)))
+
+
+def _folder_of(load_id: str) -> str:
+    return sql.user_stage(f"{_FOLDER}{load_id}/")

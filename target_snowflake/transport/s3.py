@@ -3,9 +3,10 @@
 import logging
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -17,11 +18,12 @@ from target_snowflake.transport.copy import StagedFiles
 from target_snowflake.transport.encryption import encrypt
 from target_snowflake.transport.external import RunFolder
 from target_snowflake.transport.stage import Provenance
-from target_snowflake.warehouse.background import in_background
-from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.background import BackgroundPool, in_background
+from target_snowflake.warehouse.catalog import Query
 
 logger = logging.getLogger(__name__)
 
+_UPLOADS_AT_ONCE = 4
 _DISCARD_SECONDS = 10.0
 _CLOSE_SECONDS = 2.0
 
@@ -31,6 +33,7 @@ class S3Stage:
         self._config = config
         self._bucket = bucket
         self._folder = folder
+        self._pool = BackgroundPool(_UPLOADS_AT_ONCE)
         self._changed = threading.Condition()
         self._closed = self._has_warned = False
         self._uploading: set[IO[bytes]] = set()
@@ -39,39 +42,44 @@ class S3Stage:
         self._stored: dict[str, Mapping[str, str]] = {}
         """The metadata of each key that is known to have arrived."""
 
-    def send_ahead(self, file: Path) -> None:
-        key = self._key(file)
-        # Never twice: encrypted anew, the file would be a new one to COPY's load history.
-        if key in self._stored:
-            return
-        with self._contents(file) as (body, metadata), self._under_way(key, body):
-            self._bucket.put(key, body, metadata)
-            self._stored[key] = metadata
+    def upload(self, query: Query, files: Sequence[Path]) -> None:
+        uploads = [
+            self._pool.submit(partial(self._put, file)) for file in files if self._key(file.name) not in self._stored
+        ]
+        wait(uploads)
+        for upload in uploads:
+            upload.result()
 
-    def offer(self, session: Session, schema: str, files: Sequence[Path]) -> StagedFiles:
-        for file in files:
-            self.send_ahead(file)
-        return self._folder.staged([file.name for file in files])
+    def locate(self, names: Sequence[str]) -> StagedFiles:
+        return self._folder.staged(names)
 
-    def archive(self, file: Path, provenance: Provenance) -> None:
+    def archive(self, name: str, provenance: Provenance) -> None:
         if self._config.archive_load_files:
-            key = self._key(file)
+            key = self._key(name)
             self._bucket.copy(
                 key,
                 self._config.archive_load_files_s3_bucket or self._bucket.name,
-                archive_key(self._config, provenance, file.name),
+                archive_key(self._config, provenance, name),
                 {**self._stored[key], **archive_metadata(self._config, provenance)},
             )
 
-    def discard(self, files: Sequence[Path]) -> None:
+    def discard(self, query: Query, names: Sequence[str]) -> None:
         # `close` tries again for whatever is left, so only a refusal is worth a warning now.
-        error = _failure_of(lambda: self._remove([self._key(file) for file in files]), _DISCARD_SECONDS)
+        error = _failure_of(lambda: self._remove(list(map(self._key, names))), _DISCARD_SECONDS)
         if error and not error.transient:
             self._warn_of_leftovers(error)
 
-    def close(self) -> None:
+    def close(self, query: Query, dead_runs: Collection[str] = ()) -> None:
+        """The role may have no right to list the bucket, so other runs' files are left to a lifecycle rule."""
         if error := _failure_of(self._remove_everything, _CLOSE_SECONDS):
             self._warn_of_leftovers(error)
+        self._pool.close(0)
+
+    def _put(self, file: Path) -> None:
+        key = self._key(file.name)
+        with self._contents(file) as (body, metadata), self._under_way(key, body):
+            self._bucket.put(key, body, metadata)
+            self._stored[key] = metadata
 
     def _warn_of_leftovers(self, error: WarehouseError) -> None:
         with self._changed:
@@ -81,8 +89,8 @@ class S3Stage:
                 "Staged files may be left in s3://%s/%s. %s", self._bucket.name, self._folder.key_prefix, error
             )
 
-    def _key(self, file: Path) -> str:
-        return self._folder.key_prefix + file.name
+    def _key(self, name: str) -> str:
+        return self._folder.key_prefix + name
 
     @contextmanager
     def _contents(self, file: Path) -> Iterator[tuple[IO[bytes], Mapping[str, str]]]:

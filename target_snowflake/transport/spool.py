@@ -12,22 +12,34 @@ class Spool:
     def __init__(self, path: Path, file_format: FileFormat) -> None:
         self._path = path
         self._format = file_format
+        self._opening = file_format.opening
         self._plain_size = self._checksum = 0
+        """Of the blocks after the opening."""
         self.rows = self.size = 0
         self.would_be_misread = False
-        self.append(file_format.opening)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self._path.name}-{self.rows}{self._format.suffix}"
 
     def append(self, block: EncodedBlock) -> None:
-        # Opened for each piece, since a run may have more tables than a process may have open files.
+        # Opened for each block, since a run may have more tables than a process may have open files.
         with self._path.open("ab") as file:
-            file.write(block.data)
+            file.writelines([b"" if self.rows else self._opening.data, block.data])
         self._checksum = isal_zlib.crc32_combine(self._checksum, block.checksum, block.plain_size)
         self._plain_size += block.plain_size
         self.rows += block.rows
         self.size += len(block.data)
         self.would_be_misread |= block.would_be_misread
 
-    def finish(self) -> Path:
-        file = self._path.with_name(f"{self._path.name}-{self.rows}{self._format.suffix}")
-        self._format.finish(self._path, file, self._plain_size, self._checksum)
+    def take(self) -> EncodedBlock:
+        """All its blocks as one, for another spool. This removes it."""
+        data = self._path.read_bytes()[len(self._opening.data) :]
+        self._path.unlink()
+        return EncodedBlock(data, self.rows, self._plain_size, self._checksum, self.would_be_misread)
+
+    def finish(self, folder: Path) -> Path:
+        file = folder / self.file_name
+        checksum = isal_zlib.crc32_combine(self._opening.checksum, self._checksum, self._plain_size)
+        self._format.finish(self._path, file, self._opening.plain_size + self._plain_size, checksum)
         return file

@@ -1,11 +1,11 @@
-"""What the pipeline needs from the place where files wait for COPY."""
+"""What a load needs from the place where files wait for COPY."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from target_snowflake.transport.copy import StagedFiles
-from target_snowflake.warehouse.session import Session
+from target_snowflake.warehouse.catalog import Query
 
 
 class Provenance(NamedTuple):
@@ -18,25 +18,21 @@ class Provenance(NamedTuple):
 
 
 class Stage(Protocol):
-    """Files are known by their names, which are unique to the run and need no escaping; they may change folder.
+    """Staged files outlive a connection. They are known by their names, which are unique and need no escaping.
 
-    Every method may be called from several threads at once, and again after a transient WarehouseError.
+    No method needs a running warehouse. Each may be called again after a transient WarehouseError.
     """
 
-    def send_ahead(self, file: Path) -> None:
-        """Do as much of the upload as needs no connection, while the warehouse is busy with other work."""
+    def upload(self, query: Query, files: Sequence[Path]) -> None:
+        """The files are all in one folder, which holds no others. They may be deleted afterwards."""
 
-    def offer(self, session: Session, schema: str, files: Sequence[Path]) -> StagedFiles:
-        """Make files, all sent ahead and all in one folder of their own, visible to `session`.
+    def locate(self, names: Sequence[str]) -> StagedFiles: ...
 
-        This may run DDL, so it must not be called inside a transaction.
-        """
-
-    def archive(self, file: Path, provenance: Provenance) -> None:
+    def archive(self, name: str, provenance: Provenance) -> None:
         """Keep a copy of a loaded file, if the settings ask for that."""
 
-    def discard(self, files: Sequence[Path]) -> None:
-        """Remove files from the stage. It never raises or waits long, since their rows may be committed already."""
+    def discard(self, query: Query, names: Sequence[str]) -> None:
+        """Remove files from the stage. It never raises, since their rows are committed already."""
 
-    def close(self) -> None:
-        """Remove whatever is left, uploads under way included. It is quick, and never raises."""
+    def close(self, query: Query, dead_runs: Collection[str] = ()) -> None:
+        """Remove whatever is left, and if it can, what the runs with these load ids have left. It never raises."""

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ _Listing = Callable[[show.Scope], str]
 # Some SHOW commands answer 2043 when their scope does not exist.
 _MISSING = (DOES_NOT_EXIST, 2043)
 _NEWEST_ICEBERG = 3
+_MOST_TABLES_READ_SINGLY = 3
 _TOO_MANY_ROWS = 90153
 _KINDS = {"FIXED": Kind.NUMBER, "REAL": Kind.FLOAT, "TEXT": Kind.VARCHAR} | {str(kind): kind for kind in Kind}
 _NAME = re.compile(r'"(?:[^"]|"")+"|[\w$]+')
@@ -39,6 +41,19 @@ class Catalog:
         self._defaults: dict[str, bool] = {}
         self._tables: dict[TableName, Table | None] = {}
         self._listings: dict[str, _Listed | None] = {}
+
+    def using(self, query: Query) -> "Catalog":
+        """For another thread. The two share what they have read."""
+        other = copy(self)
+        other._query = query
+        return other
+
+    def forget(self) -> None:
+        for known in (self._defaults, self._tables, self._listings):
+            known.clear()
+
+    def has_table(self, name: TableName) -> bool:
+        return self.has_schema(name.schema) and bool(self._rows(show.tables, name))
 
     def has_schema(self, schema: str) -> bool:
         return self._list(show.tables, schema) is not None
@@ -118,6 +133,16 @@ class Catalog:
                 else:
                     raise
         return self._listings[statement]
+
+
+def current_columns(query: Query, tables: Collection[TableName]) -> dict[TableName, dict[str, Column]]:
+    """As they are now. It needs no warehouse, and leaves a transaction open."""
+    if len(tables) <= _MOST_TABLES_READ_SINGLY:
+        listed = {name: query(show.columns_of(name)) for name in tables}
+    else:
+        catalog, listing = Catalog(query), partial(show.columns, query(show.CURRENT_DATABASE)[0]["NAME"])
+        listed = {name: catalog._rows(listing, name) for name in tables}
+    return {name: {row["column_name"]: _column(row) for row in rows} for name, rows in listed.items()}
 
 
 def find_file_format(query: Query, name: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, Any]]:

@@ -4,7 +4,8 @@ import json
 import re
 import threading
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from contextlib import suppress
+from typing import TypeVar
 
 from target_snowflake.config import Config
 from target_snowflake.errors import StoppedError, WarehouseError
@@ -18,11 +19,8 @@ T = TypeVar("T")
 _TAG_TOKEN = re.compile(r"\{\{(database|schema|table)\}\}")
 
 
-class Receipt(NamedTuple):
-    """A row that a transaction writes, by which a later session can tell whether it committed."""
-
-    write: str
-    find: str
+class StartOverError(Exception):
+    """A transaction has learned that it needs other statements. It is rolled back, and prepared again."""
 
 
 class _Tagged:
@@ -88,35 +86,46 @@ class RetryingConnection:
         return with_retries(attempt, self._stopping)
 
     def transaction(
-        self, prepare: Callable[[], Callable[[], T]], *, is_idempotent: bool, receipt: Receipt | None = None
+        self,
+        prepare: Callable[[], Callable[[], T]],
+        *,
+        is_idempotent: bool,
+        has_committed: Callable[[], bool | None] = lambda: None,
     ) -> T:
         """`prepare` may run DDL. What it returns runs in a transaction, which a lost session can never commit later.
 
-        If the reply to the COMMIT is lost, an idempotent change runs again. Any other needs a `receipt` to go on.
+        If the reply to the COMMIT is lost, `has_committed` is asked. If that cannot tell, only an idempotent change
+        can go on, by running again.
         """
         in_doubt: tuple[T] | None = None
 
         def attempt() -> T:
             nonlocal in_doubt
-            if in_doubt and receipt and self.execute(receipt.find):
+            if in_doubt and (verdict := has_committed()):
                 return in_doubt[0]
-            if in_doubt and not (receipt or is_idempotent):
+            if in_doubt and verdict is None and not is_idempotent:
                 raise WarehouseError("The reply to a COMMIT was lost, and nothing can tell whether its rows landed.")
             in_doubt = None
-            change = prepare()
+            while True:
+                with suppress(StartOverError):
+                    return commit(prepare())
+
+        def commit(change: Callable[[], T]) -> T:
+            nonlocal in_doubt
             self.execute(transactions.BEGIN)
-            transaction = int(self.execute(transactions.CURRENT)[0]["ID"])
+            # Left open, it would hold its locks, and a COMMIT on its way could land after `has_committed` has looked.
+            ending = transactions.abort(int(self.execute(transactions.CURRENT)[0]["ID"]))
             try:
-                result = change()
-                if receipt:
-                    self.execute(receipt.write)
-                in_doubt = (result,)
+                try:
+                    in_doubt = (change(),)
+                except StartOverError:
+                    self.execute(transactions.ROLLBACK)
+                    raise
                 self.execute(transactions.COMMIT)
             except WarehouseError:
-                # Left open, it would hold its locks, and a COMMIT on its way could land after the look for its receipt.
-                self._owed_endings.append(transactions.abort(transaction))
+                self._owed_endings.append(ending)
                 raise
-            return result
+            return in_doubt[0]
 
         try:
             return self.retrying(attempt)

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from target_snowflake.commit.staged_rows import StagedRows, Statement, is_child_of_row
 from target_snowflake.config import StreamSettings
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName, quote
 from target_snowflake.schema import names
@@ -23,7 +24,7 @@ class LoadMethod(ABC):
     rules: MethodRules
     """What planning and conversion need to know of it."""
     is_idempotent = True
-    """Whether loading the same rows twice leaves the same table. If not, each commit is recorded, to be found again."""
+    """Whether loading the same rows twice leaves the same table. If not, they commit together with the STATE."""
     inserts_every_row = False
     """Whether the files may be copied straight into the tables, without `statements`."""
     uses_shadow_tables = False
@@ -37,6 +38,10 @@ class LoadMethod(ABC):
     @abstractmethod
     def statements(self, staged: StagedRows) -> list[Statement]:
         """They run in one transaction."""
+
+    def only_inserts_into_empty_table(self, spec: LoadSpec, stats: BatchStats) -> bool:
+        """Whether `statements` would put exactly these rows into an empty table, so that COPY can do it instead."""
+        return False
 
     def columns_read(self, spec: LoadSpec, table: TableSpec) -> Collection[str]:
         """The stored values that `statements` cannot do without. The load stops if the role reads them masked."""

@@ -8,6 +8,7 @@ from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.methods.append import Append
 from target_snowflake.commit.methods.upsert import Upsert
 from target_snowflake.commit.staged_rows import StagedRows, Statement
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.schema.names import SHADOW_PREFIX
@@ -29,6 +30,9 @@ class Overwrite(LoadMethod):
     def statements(self, staged: StagedRows) -> list[Statement]:
         return self._filling.statements(staged)
 
+    def only_inserts_into_empty_table(self, spec: LoadSpec, stats: BatchStats) -> bool:
+        return self._filling.only_inserts_into_empty_table(spec, stats)
+
     def columns_read(self, spec: LoadSpec, table: TableSpec) -> Collection[str]:
         """`publish` reads every column of a shadow table."""
         return table.names if table.name.table.startswith(SHADOW_PREFIX) else super().columns_read(spec, table)
@@ -46,9 +50,11 @@ class Overwrite(LoadMethod):
 
     def publish(self, shadows: dict[TableName, Table], stored: Collection[TableName]) -> list[Statement]:
         """INSERT OVERWRITE is transactional, and keeps the table itself with its grants, policies and streams."""
-        emptied = [delete_all(name) for name in stored if name not in shadows]
-        filled = [insert_all(name, each.columns, each.name.sql, overwrite=True) for name, each in shadows.items()]
-        return [Statement(None, sql) for sql in (*emptied, *filled)]
+        emptied = [Statement(None, delete_all(name)) for name in stored if name not in shadows]
+        return emptied + [
+            Statement(name, insert_all(name, shadow.columns, shadow.name.sql, overwrite=True))
+            for name, shadow in shadows.items()
+        ]
 
     def abandoned_shadows(self, table: TableName, found: Collection[TableName], now: datetime) -> list[TableName]:
         """Those of runs that were killed. A load id starts with its time."""

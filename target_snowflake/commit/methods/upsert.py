@@ -6,9 +6,10 @@ from itertools import product
 from target_snowflake.commit.extra_properties import with_stored_extra_properties
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.staged_rows import ARRIVAL, DELETES, AbsenceGroup, StagedRows, Statement, filled_in
+from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.identifiers import quote
 from target_snowflake.schema.desired import MethodRules
-from target_snowflake.schema.load_spec import TableSpec
+from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.warehouse.sql.text import column_list, lines, subquery, work_column
 
 _WAS_DELETED = work_column("WAS_DELETED")
@@ -23,6 +24,9 @@ class Upsert(LoadMethod):
     def statements(self, staged: StagedRows) -> list[Statement]:
         children = [each for child in staged.spec.children for each in _replace_children(staged, child)]
         return [*children, *_merges(with_stored_extra_properties(staged))]
+
+    def only_inserts_into_empty_table(self, spec: LoadSpec, stats: BatchStats) -> bool:
+        return stats.has_distinct_keys and not spec.children and not (spec.hard_delete and stats.has_deletes)
 
 
 def _merges(staged: StagedRows) -> list[Statement]:

@@ -27,6 +27,9 @@ def select(context: Context, reader: Reader) -> Result:
     translation = Translation(context)
     with reading_stages(context, tree):
         translation.rewrite(tree)
+        if transaction := context.transaction:
+            for table in translation.tables:
+                transaction.require_latest(table.name)
         rows = context.connection.run(translation.sql(tree))
     columns, conversions = [], []
     for name, storage in context.connection.last_columns():

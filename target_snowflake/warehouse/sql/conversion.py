@@ -3,7 +3,7 @@
 Each value goes by way of its exact text, as it did when it was loaded. A direct cast could round it, or guess a date.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from target_snowflake.identifiers import TableName, literal, quote
 from target_snowflake.schema import comments
@@ -18,7 +18,7 @@ from target_snowflake.sql_types import (
     TIMESTAMPS,
     Kind,
 )
-from target_snowflake.warehouse.sql.text import lines, uncollated
+from target_snowflake.warehouse.sql.text import lines, subquery, uncollated
 
 _NUMBER = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?|NaN|-?inf"
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -30,10 +30,19 @@ def copy_values(table: TableName, replacements: Sequence[Replacement]) -> str:
     return f"UPDATE {table.sql} SET " + ",\n".join(assigned)
 
 
-def count_where(table: TableName, conditions: Sequence[str]) -> str:
+def select_converted(source: str, columns: Sequence[Column], replacements: Mapping[str, Replacement]) -> str:
+    """A subquery for these columns, of which some take a new type. `source` is SQL to put after FROM."""
+    values = (
+        f"{_converted(replacements[name], name)} AS {quote(name)}" if name in replacements else quote(name)
+        for name in (column.name for column in columns)
+    )
+    return subquery(lines("SELECT " + ",\n".join(values), f"FROM {source} AS w"))
+
+
+def count_where(source: str, conditions: Sequence[str]) -> str:
     """One row, with a count for each condition. Without rows, a count may be NULL."""
     counts = (f'COUNT_IF({condition}) AS "C{number}"' for number, condition in enumerate(conditions))
-    return lines("SELECT " + ",\n".join(counts), f"FROM {table.sql}")
+    return lines("SELECT " + ",\n".join(counts), f"FROM {source} AS w")
 
 
 def is_miscopied(change: Replacement) -> str:

@@ -67,7 +67,7 @@ def replace_columns(table: Table, change: changes.ReplaceColumns) -> Replacement
             conversion.copy_values(table.name, replacements),
             *(make_change(table, step) for step in retire),
         ],
-        conversion.count_where(table.name, list(map(conversion.is_miscopied, replacements))),
+        conversion.count_where(table.name.sql, list(map(conversion.is_miscopied, replacements))),
         [make_change(table, step) for step in finish],
     )
 

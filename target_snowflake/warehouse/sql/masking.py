@@ -49,7 +49,7 @@ def create_with_samples(table: TableName, columns: Sequence[Column]) -> str:
 
 
 def count_samples(table: TableName, columns: Sequence[Column]) -> str:
-    return count_where(table, [f"{quote(column.name)} = {_sample(column.type)}" for column in columns])
+    return count_where(table.sql, [f"{quote(column.name)} = {_sample(column.type)}" for column in columns])
 
 
 def _sample(column_type: SqlType) -> str:

@@ -8,6 +8,8 @@ from target_snowflake.identifiers import TableName, literal, qualified, quote
 MAX_ROWS = 10_000
 """Past this, SHOW fails or leaves rows out without saying so."""
 
+CURRENT_DATABASE = 'SELECT CURRENT_DATABASE() AS "NAME"'
+
 Scope = str | TableName
 """A schema, or one table."""
 
@@ -23,6 +25,10 @@ def iceberg_tables(database: str, scope: Scope) -> str:
 
 def columns(database: str, scope: Scope) -> str:
     return f"SHOW COLUMNS IN {_in_full(database, scope)}"
+
+
+def columns_of(table: TableName) -> str:
+    return f"SHOW COLUMNS IN TABLE {table.sql}"
 
 
 def primary_keys(database: str, scope: Scope) -> str:

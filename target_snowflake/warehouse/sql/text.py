@@ -8,6 +8,8 @@ from target_snowflake.schema.names import WORK_PREFIX
 from target_snowflake.schema.tables import Column
 from target_snowflake.sql_types import SEMI_STRUCTURED, Kind, SqlType
 
+Value = str | int | datetime | None
+
 
 def column_list(names: Iterable[str], alias: str = "") -> str:
     prefix = f"{alias}." if alias else ""
@@ -30,6 +32,16 @@ def uncollated(text: str) -> str:
 
 def timestamp(moment: datetime) -> str:
     return f"{literal(f'{moment:%Y-%m-%d %H:%M:%S.%f}')}::TIMESTAMP_NTZ"
+
+
+def value_literal(value: Value) -> str:
+    if isinstance(value, datetime):
+        return timestamp(value)
+    return "NULL" if value is None else literal(value) if isinstance(value, str) else str(value)
+
+
+def is_of_tap(tap_id: str | None) -> str:
+    return '"TAP_ID" IS NULL' if tap_id is None else f'"TAP_ID" = {literal(tap_id)}'
 
 
 def from_text(text: str, column_type: SqlType) -> str:

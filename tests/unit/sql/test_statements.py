@@ -6,9 +6,9 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import pytest
+from target_snowflake.commit.commit_log import receipt
 
 from target_snowflake import sql_types
-from target_snowflake.commit.commit_log import receipt
 from target_snowflake.commit.methods.append import Append
 from target_snowflake.commit.methods.history import History
 from target_snowflake.commit.methods.overwrite import Overwrite

@@ -1,0 +1,39 @@
+"""What a checkpoint does to a table. Each change is prepared, and then applied within a transaction."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from target_snowflake.commit.staged_rows import Statement
+from target_snowflake.errors import WarehouseError
+from target_snowflake.events import RowsChanged
+from target_snowflake.identifiers import TableName
+from target_snowflake.schema.tables import Column
+from target_snowflake.warehouse.catalog import Query
+from target_snowflake.warehouse.connection import RetryingConnection
+
+Apply = Callable[[], list[RowsChanged]]
+
+
+@dataclass(frozen=True)
+class Change:
+    prepare: Callable[[RetryingConnection, Iterator[str]], Apply]
+    """It may run DDL, and name staging tables from the iterator. It runs again before each try, on a new session."""
+    is_idempotent: bool = True
+    """Whether applying it twice leaves the same table."""
+    writes: Mapping[TableName, Collection[Column]] = field(default_factory=dict)
+    """The columns that must still have these types when it commits."""
+    files: Sequence[str] = ()
+    """The staged files that it loads."""
+    afterwards: Callable[[RetryingConnection], None] = lambda _: None
+    """Runs once it has committed."""
+
+
+def execute(query: Query, statements: Sequence[Statement]) -> list[RowsChanged]:
+    changes = []
+    for table, sql, least_rows in statements:
+        result = query(sql)
+        counts = [sum(int(row.get(f"number of rows {word}", 0)) for row in result) for word in RowsChanged._fields[1:]]
+        if sum(counts) < least_rows:
+            raise WarehouseError(f"{table} took only {sum(counts)} of {least_rows} rows.")
+        changes += [RowsChanged(table, *counts)] if table else []
+    return changes

@@ -1,0 +1,156 @@
+"""Committing a checkpoint, in one waking of the warehouse.
+
+1. The uploads and the DDL are finished first, since they need no warehouse.
+2. The tables that may safely get the same rows again load side by side, each change in a transaction of its own.
+3. The other tables load in one transaction, which also stores the STATE and records the run.
+
+So whenever a run dies, a tap that resumes from the stored STATE sends no row that would land twice. A process that has
+died never sends its COMMIT, so none of its statements can land late.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple
+
+from target_snowflake.commit.changes import Apply, Change
+from target_snowflake.commit.load import Loader
+from target_snowflake.commit.loads_table import LoadsTable, Outcome
+from target_snowflake.commit.scheduler import Job, LoadWorker, Scheduler
+from target_snowflake.commit.state_table import StateTable, StoredState
+from target_snowflake.errors import WarehouseError
+from target_snowflake.events import Activity, ActivityChanged, EventBus, Phase, RowsChanged
+from target_snowflake.identifiers import TableName
+from target_snowflake.warehouse.background import in_background
+from target_snowflake.warehouse.catalog import current_columns
+from target_snowflake.warehouse.connection import RetryingConnection
+
+
+class TableChanges(NamedTuple):
+    table: TableName
+    worker: LoadWorker
+    changes: Sequence[Change]
+
+
+class Checkpoint(NamedTuple):
+    tables: Sequence[TableChanges]
+    state: StoredState
+    """What is safe once these changes are committed."""
+    ends_the_run: bool
+    """Whether the run has then succeeded."""
+
+
+class Committer:
+    """Commits one checkpoint at a time, on a thread that hands its work to the load workers."""
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        loader: Loader,
+        loads: LoadsTable,
+        states: StateTable,
+        events: EventBus,
+    ) -> None:
+        self._scheduler = scheduler
+        self._loader = loader
+        self._loads = loads
+        self._states = states
+        self._events = events
+
+    def start(self, checkpoint: Checkpoint) -> Future[None]:
+        """Its uploads and its DDL have to be with the scheduler by now."""
+        return in_background(partial(self._commit, checkpoint, self._scheduler.unfinished))
+
+    def _commit(self, checkpoint: Checkpoint, preparations: set[Future[Any]]) -> None:
+        submit, first_worker = self._scheduler.submit, self._scheduler.first_worker
+        self._announce(checkpoint.tables, Activity.UPLOADING)
+        for preparation in preparations:
+            preparation.result()
+        if not (checkpoint.tables or self._loads.is_recording):
+            return
+        submit(first_worker, Job(partial(self._make_own_tables, state=checkpoint.state))).result()
+        self._announce(checkpoint.tables, Activity.QUEUED)
+        # In the order of their names, so that two loaders take their locks in the same order.
+        together = sorted((each for each in checkpoint.tables if self._waits_for_state(each, checkpoint)), key=_name)
+        apart = [each for each in checkpoint.tables if not self._waits_for_state(each, checkpoint)]
+        for load in [submit(each.worker, Job(partial(self._load_apart, table=each))) for each in apart]:
+            load.result()
+        submit(first_worker, Job(partial(self._transaction, tables=together, checkpoint=checkpoint))).result()
+        if files := [name for each in checkpoint.tables for change in each.changes for name in change.files]:
+            submit(first_worker, Job(lambda connection: self._loader.stage.discard(connection.query, files)))
+
+    def _waits_for_state(self, table: TableChanges, checkpoint: Checkpoint) -> bool:
+        """A checkpoint's only change does so too, which saves a transaction."""
+        is_alone = len(checkpoint.tables) == len(table.changes) == 1 and table.worker is self._scheduler.first_worker
+        return is_alone or not all(change.is_idempotent for change in table.changes)
+
+    def _make_own_tables(self, connection: RetryingConnection, state: StoredState) -> None:
+        self._loads.prepare(connection)
+        self._states.prepare(connection, state)
+
+    def _load_apart(self, connection: RetryingConnection, table: TableChanges) -> None:
+        for change in table.changes:
+            self._transaction(connection, [table._replace(changes=[change])], None)
+
+    def _transaction(
+        self, connection: RetryingConnection, tables: Sequence[TableChanges], checkpoint: Checkpoint | None
+    ) -> None:
+        changes = [(each.table, change) for each in tables for change in each.changes]
+        if not changes and not (self._loads.is_writable or self._states.is_writable):
+            return
+
+        def prepare() -> Apply:
+            staging_names, prepared = self._loader.staging_names(), []
+            for connection.table, change in changes:
+                prepared.append((connection.table, change.prepare(connection, staging_names)))
+            return partial(apply, prepared)
+
+        def apply(prepared: Sequence[tuple[TableName, Apply]]) -> list[RowsChanged]:
+            changed = []
+            for connection.table, apply_change in prepared:
+                changed += apply_change()
+            _require_same_types(connection, [change for _, change in changes])
+            if checkpoint:
+                # These come last, since their locks hold up every other run in the schema.
+                outcome = Outcome.SUCCEEDED if checkpoint.ends_the_run else Outcome.UNFINISHED
+                self._loads.write(connection, outcome, checkpoint.state.value, changed)
+                self._states.write(connection, checkpoint.state)
+            else:
+                self._states.require_ownership(connection)
+            return changed
+
+        self._announce(tables, Activity.LOADING)
+        with self._events.timing(Phase.IN_WAREHOUSE):
+            changed = connection.transaction(
+                prepare,
+                is_idempotent=all(change.is_idempotent for _, change in changes),
+                has_committed=partial(self._loads.has_committed, connection) if checkpoint else lambda: None,
+            )
+        for event in changed:
+            self._events.emit(event)
+        if checkpoint:
+            self._loads.confirm()
+        for connection.table, change in changes:
+            change.afterwards(connection)
+        self._announce(tables, None)
+
+    def _announce(self, tables: Sequence[TableChanges], activity: Activity | None) -> None:
+        for each in tables:
+            self._events.emit(ActivityChanged(each.table, activity))
+
+
+def _require_same_types(connection: RetryingConnection, changes: Sequence[Change]) -> None:
+    """Snowflake would round a value without a word, if another loader had retyped its column."""
+    written = {(table, each) for change in changes for table, columns in change.writes.items() for each in columns}
+    found = current_columns(connection.execute, {table for table, _ in written})
+    for table, column in written:
+        now = found[table].get(column.name)
+        # A value that is too long or too large is refused, so only the kind and the decimals matter.
+        if now is None or now.type.kind is not column.type.kind or now.type.scale < column.type.scale:
+            raise WarehouseError(
+                f"Another process changed the column {column.name!r} of {table} during this run. Run again."
+            )
+
+
+def _name(changes: TableChanges) -> TableName:
+    return changes.table

@@ -1,0 +1,178 @@
+"""`_SDC_LOADS`: a row for each run and table, which every checkpoint brings up to date in its own transaction.
+
+So when the reply to a COMMIT is lost, the count of checkpoints in the row tells whether it took effect.
+"""
+
+import logging
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import partial
+from itertools import groupby
+
+from target_snowflake.commit.migrations import Migrator, is_refusal
+from target_snowflake.config import Config
+from target_snowflake.errors import WarehouseError
+from target_snowflake.events import RowsChanged
+from target_snowflake.identifiers import TableName
+from target_snowflake.report import Report, TableReport
+from target_snowflake.schema.names import LOADS_TABLE
+from target_snowflake.warehouse.connection import RetryingConnection, StartOverError
+from target_snowflake.warehouse.sql import loads as sql
+from target_snowflake.warehouse.sql.text import Value
+
+logger = logging.getLogger(__name__)
+
+_ROWS_PER_STATEMENT = 1000
+_Row = dict[str, Value]
+
+
+class Outcome(StrEnum):
+    UNFINISHED = "unfinished"
+    """The run is going on, or was killed."""
+    SUCCEEDED = sql.SUCCEEDED
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+class LoadsTable:
+    """A schema whose table the role may not write gets a warning, and the run goes on. One thread uses it at a time."""
+
+    def __init__(
+        self,
+        config: Config,
+        report: Report,
+        migrator: Migrator,
+        grantees: Callable[[str], Sequence[str]],
+        *,
+        is_enabled: bool,
+    ) -> None:
+        """`grantees` gives the roles that may read a schema's tables."""
+        self._config = config
+        self._report = report
+        self._migrator = migrator
+        self._grantees = grantees
+        self._is_enabled = is_enabled
+        self._tables: dict[str, TableName | None] = {}
+        """By schema. None if the role may not write it."""
+        self._read_back: set[TableName] = set()
+        self._committed: dict[TableName, _Row] = {}
+        self._written: dict[TableName, _Row] = {}
+        self._checkpoints = 0
+        self._schema_without_tables: str | None = None
+        self.is_recording = bool(config.local_path)
+        """On Snowflake a run is recorded only once it has had to wake the warehouse anyway."""
+
+    @property
+    def is_writable(self) -> bool:
+        return any(self._tables.values())
+
+    def start_in(self, schema: str) -> None:
+        """Record the run whatever it loads: in this schema, if it ends without a table."""
+        self.is_recording, self._schema_without_tables = True, schema
+
+    def prepare(self, connection: RetryingConnection) -> None:
+        """Make the tables, outside a transaction."""
+        self.is_recording = True
+        in_warehouse = {name.schema for name in list(self._migrator.tables)}
+        schemas = {name.schema for name in self._report.copy_of_tables()} & in_warehouse
+        for schema in sorted(schemas or filter(None, [self._schema_without_tables])) if self._is_enabled else ():
+            if schema not in self._tables:
+                try:
+                    usual, grantees = TableName(schema, LOADS_TABLE), self._grantees(schema)
+                    self._tables[schema] = self._migrator.own_table_of_role(connection, usual, sql.COLUMNS, grantees)
+                except WarehouseError as error:
+                    self._give_up(schema, error)
+
+    def write(
+        self,
+        connection: RetryingConnection,
+        outcome: Outcome,
+        state: str | None,
+        uncommitted: Iterable[RowsChanged] = (),
+        error: str | None = None,
+    ) -> None:
+        """Within a transaction, which has made the `uncommitted` changes. Call `confirm` once that has committed."""
+        tables = self._report.copy_of_tables(uncommitted)
+        rows = {name: _row(name.table, table) for name, table in tables.items() if self._tables.get(name.schema)}
+        if outcome is Outcome.UNFINISHED:
+            changed = {name: row for name, row in rows.items() if row != self._committed.get(name)}
+            rows = changed or dict(list(rows.items())[:1])
+        elif not rows:
+            rows = {name: _row(None, TableReport()) for name in self._tables.values() if name}
+        shared: _Row = {
+            "LOAD_ID": self._report.load_id,
+            "TAP_ID": self._config.tap_id,
+            "STARTED_AT": self._report.started_at,
+            "FINISHED_AT": datetime.now(UTC),
+            "OUTCOME": str(outcome),
+            "ERROR": error,
+            "CHECKPOINTS": self._checkpoints + (error is None),
+            # A trial's STATE must never be handed to the real tap.
+            "STATE": None if self._config.is_trial else state,
+        }
+        self._written = rows
+        for schema, some in groupby(sorted(rows), lambda name: name.schema):
+            try:
+                self._merge(connection, schema, shared, [rows[name] for name in some])
+            except WarehouseError as refusal:
+                self._give_up(schema, refusal)
+                raise StartOverError from None
+
+    def record_failure(self, connection: RetryingConnection, outcome: Outcome, reason: str) -> None:
+        if self.is_recording:
+            self.prepare(connection)
+        if self.is_writable:
+            write = partial(self.write, connection, outcome, self._report.state, error=reason)
+            connection.transaction(lambda: write, is_idempotent=True)
+
+    def confirm(self) -> None:
+        self._committed |= self._written
+        self._checkpoints += 1
+
+    def has_committed(self, connection: RetryingConnection) -> bool | None:
+        """Whether the transaction of the last `write` has. None if no row was written that could tell."""
+        if not self._written or not (table := self._tables[min(self._written).schema]):
+            return None
+        return bool(connection.execute(sql.find_checkpoint(table, self._report.load_id, self._checkpoints + 1)))
+
+    def _merge(self, connection: RetryingConnection, schema: str, shared: _Row, rows: Sequence[_Row]) -> None:
+        table = self._tables[schema]
+        assert table
+        _merge(connection.execute, table, shared, rows)
+        if table not in self._read_back:
+            if not connection.execute(sql.find_checkpoint(table, self._report.load_id)):
+                self._tables[schema] = None
+                logger.warning("This run is not recorded in %s, since a policy hides its rows from the role.", table)
+                raise StartOverError
+            self._read_back.add(table)
+
+    def _give_up(self, schema: str, error: WarehouseError) -> None:
+        if not is_refusal(error):
+            raise error
+        self._tables[schema] = None
+        logger.warning("This run is not recorded in %s, which the role may not write. %s", LOADS_TABLE, error)
+
+
+def record_reset(connection: RetryingConnection, loads: TableName, tables: Iterable[str]) -> None:
+    now = datetime.now(UTC)
+    shared: _Row = {"LOAD_ID": f"reset_{secrets.token_hex(6)}", "STARTED_AT": now, "FINISHED_AT": now}
+    _merge(connection.execute, loads, shared | {"OUTCOME": sql.RESET}, [_row(name, TableReport()) for name in tables])
+
+
+def _merge(query: Callable[[str], object], table: TableName, shared: Mapping[str, Value], rows: Sequence[_Row]) -> None:
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        query(sql.record_loads(table, shared, rows[start : start + _ROWS_PER_STATEMENT]))
+
+
+def _row(table: str | None, report: TableReport) -> _Row:
+    return {
+        "TABLE_NAME": table,
+        "RECORDS": report.records,
+        "ROWS_INSERTED": report.inserted,
+        "ROWS_UPDATED": report.updated,
+        "ROWS_DELETED": report.deleted,
+        "VALUES_SET_ASIDE": report.set_aside,
+        "SCHEMA_CHANGES": "; ".join(report.schema_changes),
+    }

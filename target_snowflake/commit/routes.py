@@ -1,0 +1,149 @@
+"""Where each stream's rows go, and keeping those tables in step with their streams' schemas."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+from target_snowflake.commit.column_types import Choices, TypeChooser
+from target_snowflake.commit.methods import LoadMethod
+from target_snowflake.commit.planner import TablePlanner
+from target_snowflake.commit.scheduler import Job, LoadWorker
+from target_snowflake.commit.writer import TableWriter
+from target_snowflake.commit.writers import Writers
+from target_snowflake.config import StreamSettings
+from target_snowflake.events import RecordsRead
+from target_snowflake.identifiers import TableName
+from target_snowflake.schema.desired import DesiredSchema
+from target_snowflake.schema.tables import DesiredTable, Table
+from target_snowflake.sql_types import SqlType
+from target_snowflake.warehouse.connection import RetryingConnection, StartOverError
+
+
+@dataclass(frozen=True)
+class Route:
+    settings: StreamSettings
+    planner: TablePlanner
+    writer: TableWriter
+
+
+class Routes:
+    """Only the main thread may call these methods. None of them loads a row."""
+
+    def __init__(self, writers: Writers) -> None:
+        self._writers = writers
+        self._scheduler, self._catalog, self._uploader = writers.scheduler, writers.catalog, writers.uploader
+        self.by_stream: dict[str, Route] = {}
+        self.by_table: dict[TableName, Route] = {}
+        """By table, the route of its first stream."""
+        self.rejected: dict[str, TableWriter] = {}
+        """By schema, the writer of `_SDC_REJECTED`."""
+        self.checkpoint: Future[None] | None = None
+        """The last one that was started. A column keeps its type until that has committed."""
+
+    @property
+    def writers(self) -> list[TableWriter]:
+        return [*(route.writer for route in self.by_table.values()), *self.rejected.values()]
+
+    @property
+    def is_backlogged(self) -> bool:
+        return self._uploader.queued_bytes > self._writers.limits.queued_bytes
+
+    def grantees(self, schema: str) -> list[str]:
+        """The roles that may read some of a schema's tables. Any thread may ask."""
+        routes = (route for route in list(self.by_stream.values()) if route.writer.name.schema == schema)
+        return list(dict.fromkeys(role for route in routes for role in route.settings.grantees))
+
+    def open(self, stream: str, table: TableName, settings: StreamSettings, method: LoadMethod) -> TableWriter | None:
+        """Returns the table's writer, if this is its first stream."""
+        if first := self.by_table.get(table):
+            self.by_stream[stream] = Route(settings, first.planner, first.writer)
+            return None
+        writer = self._writers.for_table(table, method)
+        choose = partial(self._choose_types, writer)
+        planner = TablePlanner(table, self._catalog, choose, keeps_rows=not method.uses_shadow_tables)
+        self.by_stream[stream] = self.by_table[table] = Route(settings, planner, writer)
+        self._writers.events.emit(RecordsRead(table, 0))
+        return writer
+
+    def follow(self, stream: str, desired: DesiredSchema, method: LoadMethod, *, is_inference: bool) -> TablePlanner:
+        """Plan a stream's tables. A change that records call for waits until rows load, since more may follow."""
+        route = self.by_stream[stream]
+        spec = route.planner.follow(stream, desired, route.settings, is_inference=is_inference)
+        if route.writer.is_idempotent and not method.is_idempotent:
+            # The table moves to another load worker.
+            self.await_checkpoint()
+            self._scheduler.wait(self._scheduler.unfinished)
+        route.writer.follow(method, spec, route.planner.plans)
+        if not is_inference:
+            self.migrate([route.writer])
+        return route.planner
+
+    def for_rejected_values(self, schema: str) -> TableWriter:
+        if schema not in self.rejected:
+            self.rejected[schema] = self._writers.for_rejected_values(schema)
+        return self.rejected[schema]
+
+    def activates_versions(self, stream: str) -> bool:
+        """True for a stream that is not declared yet, since it may."""
+        return stream not in self.by_stream or self.by_stream[stream].settings.activate_version
+
+    def stored_tables(self, route: Route) -> list[TableName]:
+        tables = [route.writer.name, *(child.name for child in route.planner.stored_children())]
+        return [name for name in tables if self._catalog.table(name)]
+
+    def worker_for(self, writer: TableWriter) -> LoadWorker:
+        """The tables that commit together with the STATE share its connection."""
+        return self._scheduler.worker_for(writer.name) if writer.is_idempotent else self._scheduler.first_worker
+
+    def migrate(self, writers: Iterable[TableWriter], *, has_rows: bool = False) -> None:
+        for writer in writers:
+            self._submit(writer, [*writer.ddl.migrations(), *(writer.ddl.missed_grants() if has_rows else ())])
+
+    def start_uploads(self) -> None:
+        self._uploader.start()
+
+    def upload_all(self) -> None:
+        """The unfinished files too, to free the local disk."""
+        for writer in self.writers:
+            writer.seal()
+        self._uploader.start()
+
+    def await_checkpoint(self) -> None:
+        if self.checkpoint:
+            self._scheduler.wait({self.checkpoint})
+
+    def drop_shadows(self, connection: RetryingConnection) -> None:
+        """For a run that has failed, once its load workers have stopped."""
+        for route in self.by_table.values():
+            route.writer.ddl.drop_shadows(connection)
+
+    def _submit(self, writer: TableWriter, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self._scheduler.submit(self.worker_for(writer), job)
+
+    def _choose_types(
+        self, writer: TableWriter, table: Table, desired: DesiredTable, settings: StreamSettings, choices: Choices
+    ) -> dict[str, SqlType]:
+        self.await_checkpoint()
+        self._submit(writer, writer.ddl.note_stored(table.name))
+        keys = desired.keys if table.name == writer.name and desired.primary_key else ()
+        values, chooser = (
+            writer.values_in_question(table.name, choices, keys),
+            TypeChooser(table, desired, settings, choices),
+        )
+        self._uploader.start()
+        self._scheduler.wait(self._uploader.unfinished)
+
+        def choose(connection: RetryingConnection, *, may_write: bool = True) -> dict[str, SqlType]:
+            connection.table = writer.name
+            try:
+                return connection.retrying(
+                    lambda: chooser.choose(
+                        connection.execute, values(connection if may_write else None), may_write=may_write
+                    )
+                )
+            except StartOverError:
+                return choose(connection)
+
+        return self._scheduler.call(choose, on=self.worker_for(writer), preview=partial(choose, may_write=False))

@@ -1,0 +1,95 @@
+"""The rows of `_SDC_LOADS`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from target_snowflake import sql_types
+from target_snowflake.identifiers import TableName, literal, quote
+from target_snowflake.schema.tables import Column
+from target_snowflake.warehouse.sql.text import Value, column_list, is_of_tap, lines, timestamp, value_literal
+
+SUCCEEDED = "succeeded"
+RESET = "reset"
+"""The OUTCOME of a row that records no run, but that its table was emptied or dropped."""
+
+COLUMNS = (
+    Column("LOAD_ID", sql_types.TEXT),
+    Column("TAP_ID", sql_types.TEXT),
+    # A default collation could make two tables share a row.
+    Column("TABLE_NAME", sql_types.TEXT, collation=""),
+    Column("STARTED_AT", sql_types.TIMESTAMP),
+    Column("FINISHED_AT", sql_types.TIMESTAMP),
+    Column("OUTCOME", sql_types.TEXT),
+    Column("RECORDS", sql_types.INTEGER),
+    Column("ROWS_INSERTED", sql_types.INTEGER),
+    Column("ROWS_UPDATED", sql_types.INTEGER),
+    Column("ROWS_DELETED", sql_types.INTEGER),
+    Column("VALUES_SET_ASIDE", sql_types.INTEGER),
+    Column("SCHEMA_CHANGES", sql_types.TEXT),
+    Column("STATE", sql_types.TEXT),
+    Column("CHECKPOINTS", sql_types.INTEGER),
+    Column("ERROR", sql_types.TEXT),
+)
+_KEYS = ("LOAD_ID", "TABLE_NAME")
+
+
+def record_loads(table: TableName, shared: Mapping[str, Value], rows: Sequence[Mapping[str, Value]]) -> str:
+    """What all rows share is written once, since a STATE can be long."""
+    own = list(rows[0])
+    selected = [*(f"{value_literal(value)} AS {quote(name)}" for name, value in shared.items()), column_list(own, "v")]
+    values = ",\n".join(f"({', '.join(map(value_literal, row.values()))})" for row in rows)
+    names = [*shared, *own]
+    assignments = ", ".join(f"{quote(name)} = s.{quote(name)}" for name in names if name not in _KEYS)
+    return lines(
+        f"MERGE INTO {table.sql} AS t",
+        f"USING (SELECT {', '.join(selected)}",
+        f"FROM (VALUES\n{values}\n) AS v ({column_list(own)})) AS s",
+        f'ON t."LOAD_ID" = {value_literal(shared["LOAD_ID"])} AND t."TABLE_NAME" IS NOT DISTINCT FROM s."TABLE_NAME"',
+        f"WHEN MATCHED THEN UPDATE SET {assignments}",
+        f"WHEN NOT MATCHED THEN INSERT ({column_list(names)}) VALUES ({column_list(names, 's')})",
+    )
+
+
+def find_checkpoint(table: TableName, load_id: str, number: int = 0) -> str:
+    return f'SELECT 1 FROM {table.sql} WHERE "LOAD_ID" = {literal(load_id)} AND "CHECKPOINTS" >= {number} LIMIT 1'
+
+
+def last_loads(table: TableName) -> str:
+    return lines(
+        'SELECT "TABLE_NAME", MAX("FINISHED_AT") AS "FINISHED_AT"',
+        f"FROM {table.sql}",
+        f'WHERE "OUTCOME" = {literal(SUCCEEDED)}',
+        'GROUP BY "TABLE_NAME"',
+    )
+
+
+def recent_runs(table: TableName, most: int) -> str:
+    shared = column_list(["LOAD_ID", "TAP_ID", "STARTED_AT", "OUTCOME"])
+    return lines(
+        f'SELECT {shared}, MAX("FINISHED_AT") AS "LAST_AT",',
+        'COUNT("TABLE_NAME") AS "TABLE_COUNT", SUM("RECORDS") AS "RECORD_COUNT"',
+        f"FROM {table.sql}",
+        f"GROUP BY {shared}",
+        f'ORDER BY "LAST_AT" DESC LIMIT {most}',
+    )
+
+
+def last_state(table: TableName, tap_id: str | None) -> str:
+    return lines(
+        f"SELECT * FROM {table.sql}",
+        f'WHERE "STATE" IS NOT NULL AND {is_of_tap(tap_id)}',
+        'ORDER BY "FINISHED_AT" DESC LIMIT 1',
+    )
+
+
+def reset_since(table: TableName, tap_id: str | None, moment: datetime) -> str:
+    """Among the tables that the tap has loaded."""
+    is_reset = f'"OUTCOME" = {literal(RESET)}'
+    loaded = f'SELECT "TABLE_NAME" FROM {table.sql} WHERE NOT {is_reset} AND {is_of_tap(tap_id)}'
+    return lines(
+        'SELECT DISTINCT "TABLE_NAME"',
+        f"FROM {table.sql}",
+        f'WHERE {is_reset} AND "FINISHED_AT" > {timestamp(moment)}',
+        f'AND "TABLE_NAME" IN ({loaded})',
+        "ORDER BY 1",
+    )

@@ -1,0 +1,49 @@
+"""The rows of `_SDC_STATE`."""
+
+from collections.abc import Mapping
+
+from target_snowflake import sql_types
+from target_snowflake.identifiers import TableName, literal, quote
+from target_snowflake.schema.tables import Column
+from target_snowflake.warehouse.sql.text import Value, column_list, is_of_tap, lines, value_literal
+
+Values = Mapping[str, Value]
+
+COLUMNS = (
+    # A default collation could make two taps share a row.
+    Column("TAP_ID", sql_types.TEXT, collation=""),
+    Column("STATE", sql_types.TEXT),
+    Column("STORED_AT", sql_types.TIMESTAMP),
+    Column("OPEN_VERSIONS", sql_types.TEXT),
+    Column("LOAD_ID", sql_types.TEXT),
+)
+
+
+def read(table: TableName, tap_id: str | None) -> str:
+    return f"SELECT {column_list(each.name for each in COLUMNS)} FROM {table.sql} WHERE {is_of_tap(tap_id)}"
+
+
+def store(table: TableName, tap_id: str | None, values: Values) -> str:
+    """Set these columns in the tap's row, and add the row if there is none."""
+    row = {"TAP_ID": tap_id, **values}
+    return lines(
+        f"MERGE INTO {table.sql} AS t",
+        f"USING (SELECT {', '.join(f'{value_literal(value)} AS {quote(name)}' for name, value in row.items())}) AS s",
+        'ON t."TAP_ID" IS NOT DISTINCT FROM s."TAP_ID"',
+        f"WHEN MATCHED THEN UPDATE SET {', '.join(f'{quote(name)} = s.{quote(name)}' for name in values)}",
+        f"WHEN NOT MATCHED THEN INSERT ({column_list(row)}) VALUES ({column_list(row, 's')})",
+    )
+
+
+def update(table: TableName, tap_id: str | None, values: Values, owner: str) -> str:
+    """Set these columns in the tap's row, if the run with the load id `owner` still owns it."""
+    assignments = ", ".join(f"{quote(name)} = {value_literal(value)}" for name, value in values.items())
+    return lines(f"UPDATE {table.sql} SET {assignments}", f"WHERE {_is_owned(tap_id, owner)}")
+
+
+def find_owner(table: TableName, tap_id: str | None, owner: str) -> str:
+    return f"SELECT 1 FROM {table.sql} WHERE {_is_owned(tap_id, owner)}"
+
+
+def _is_owned(tap_id: str | None, owner: str) -> str:
+    return f'{is_of_tap(tap_id)} AND "LOAD_ID" = {literal(owner)}'
