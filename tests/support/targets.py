@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from target_snowflake.cli.command import command
 from target_snowflake.identifiers import qualified
 from target_snowflake.local import LocalWarehouse
+from target_snowflake.schema.names import LOADS_TABLE, STATE_TABLE
 from tests.support.isolation import ISOLATED
 from tests.support.tap import as_input, state
 
@@ -78,6 +79,10 @@ class Target:
         return {row["column_name"]: json.loads(row["data_type"]) for row in found}
 
     def tables(self):
+        """Without the two that record every run."""
+        return self.all_tables() - {LOADS_TABLE, STATE_TABLE}
+
+    def all_tables(self):
         return {row["name"] for row in self.query(f"SHOW TABLES IN SCHEMA {qualified(self.schema)}")}
 
 
