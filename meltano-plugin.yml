@@ -139,11 +139,11 @@ settings:
   description: "How records become rows. The default is `upsert` for a stream with a key and `append` for one without. One of append, history, overwrite, upsert, append-only."
 - name: batch_size_rows
   kind: integer
-  description: "Load a batch when it has this many rows."
+  description: "Also load a table whenever so many rows wait for it. That keeps the warehouse awake, and so costs more. Under PipelineWise, 20000 at the top level counts as unset, since it writes that by default."
   aliases: ["batch_size"]
 - name: batch_wait_limit_seconds
   kind: string
-  description: "Load a batch when its oldest row has waited this long, a week at most. 0 is the default."
+  description: "Take a checkpoint when the oldest waiting row has waited this long, a week at most. 0 is the default."
 - name: add_metadata_columns
   kind: boolean
   description: "Add `_SDC_EXTRACTED_AT`, `_SDC_BATCHED_AT` and `_SDC_DELETED_AT`."
@@ -272,7 +272,7 @@ settings:
   aliases: ["parallelism_max"]
 - name: flush_all_streams
   kind: boolean
-  description: "Load every stream's batch whenever one is full."
+  description: "Load every table whenever one reaches `batch_size_rows`."
 - name: disable_table_cache
   kind: boolean
   description: "Read each table's columns on their own, not a whole schema's at once."
@@ -281,7 +281,7 @@ settings:
   description: "The tag of each statement. `{{database}}`, `{{schema}}` and `{{table}}` are filled in."
 - name: audit
   kind: boolean
-  description: "Record each run in `_SDC_LOADS`, and add `_SDC_LOAD_ID` to rows."
+  description: "Add `_SDC_LOAD_ID` to rows, which names their run in `_SDC_LOADS`."
 - name: export_schema_path
   kind: string
   description: "Write each stream's columns here, in the form `streams` reads."
@@ -290,7 +290,7 @@ settings:
   description: "Delete the files of a BATCH message once their rows are committed."
 - name: tap_id
   kind: string
-  description: "The tap's name, for `streams` and for archived files."
+  description: "The tap's name, for its stored STATE, for `streams` and for archived files."
   value: $MELTANO_EXTRACTOR_NAME
 - name: source_tap_type
   kind: string

@@ -114,7 +114,8 @@ def test_a_bad_value_is_placed_and_files_stay_until_their_rows_are_committed(loc
     outcome = local.fail([SCHEMA, batch(good), state({"n": 1}), batch(bad, format=bad.suffix[1:])])
 
     assert f"line 4, file {name!r}, {unit} 2" in outcome.error
-    assert (outcome.states, good.exists(), bad.exists()) == ([], True, True)
+    assert (outcome.states, good.exists(), bad.exists()) == ([{"n": 1}], False, True)
+    assert local.rows("id") == [(1,)]
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_local_file_passes_and_is_neither_made_nor_added_to(local):
     assert not list(local.folder.iterdir())
     local.load([schema(), record({"id": 1})])
     assert invoke("--local", local.path, "check").exit_code == 0
-    assert local.tables() == {"ITEMS", "_SDC_LOADS"}
+    assert local.all_tables() == {"ITEMS", "_SDC_LOADS"}
     assert local.rows("TABLE_NAME", "_SDC_LOADS") == [("ITEMS",)]
 
 

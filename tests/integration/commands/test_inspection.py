@@ -18,15 +18,15 @@ def target(request):
 def load(target, messages, **settings):
     source = target.folder / "tap.jsonl"
     source.write_bytes(as_input(messages))
-    return operate(target, "--input", source, **{"audit": True} | settings)
+    return operate(target, "--input", source, **settings)
 
 
 def test_status_shows_tables_runs_and_what_was_set_aside(target):
     load(target, [schema({"day": DATE}), *records({"id": 1}, {"id": 2, "day": "0000-00-00"})], tap_id="shop")
-    load(target, [schema({"day": DATE}), record({"id": "bad"})], tap_id="shop")
+    load(target, [schema({"day": DATE}), record({"id": 1}), state(1), record({"id": "bad"})], tap_id="shop")
     shown = operate(target, "status").stdout
     assert re.search(rf"{target.schema}\.ITEMS +2 +20\d\d-\d\d-\d\d", shown)
-    assert re.search(r"shop +failed +1 +0 .*\n.* shop +succeeded +1 +2 ", shown)
+    assert re.search(r"shop +failed +1 +1 .*\n.* shop +succeeded +1 +2 ", shown)
     assert re.search(rf"{target.schema}\.ITEMS +DAY +\w.* 1\n", shown)
     assert "_SDC_" not in shown
 
@@ -39,9 +39,9 @@ def test_status_joins_the_schemas_of_a_run(local):
     assert re.findall(r"succeeded +(\d+) +(\d+)", shown) == [("2", "2")]
 
 
-def test_an_unaudited_schema_says_so(snowflake):
-    assert "needs audit" in operate(snowflake, "status").stdout
-    assert "Set audit to true" in operate(snowflake, "state").error
+def test_a_schema_without_runs_says_so_and_has_an_empty_state(snowflake):
+    assert "No run is recorded yet" in operate(snowflake, "status").stdout
+    assert operate(snowflake, "state").states == [{}]
 
 
 @pytest.mark.parametrize("arguments", [["status"], ["state"], ["sql", "SELECT 1"], ["reset", "items"]])
@@ -52,12 +52,14 @@ def test_a_missing_local_file_is_not_made(local, arguments):
 
 def test_state_is_the_last_of_its_tap_exactly_as_sent(target):
     exact = '{"at": 1.10, "n": 12345678901234567890123, "text": "it\'s \\\\ \\n 東京"}'
-    load(target, [schema(), state("first")], tap_id="one")
-    load(target, [schema(), f'{{"type": "STATE", "value": {exact}}}'], tap_id="one")
-    load(target, [schema()], tap_id="one")
-    load(target, [schema(), state("other")], tap_id="two")
+    # On Snowflake, a run without rows does not wake the warehouse to store its STATE.
+    one_row = [schema(), record({"id": 1})]
+    load(target, [*one_row, state("first")], tap_id="one")
+    load(target, [*one_row, f'{{"type": "STATE", "value": {exact}}}'], tap_id="one")
+    load(target, one_row, tap_id="one")
+    load(target, [*one_row, state("other")], tap_id="two")
     assert operate(target, "state", tap_id="one").stdout == exact + "\n"
-    assert operate(target, "state", audit=True).states == [{}]
+    assert operate(target, "state").states == [{}]
 
 
 def test_state_is_held_back_after_a_reset_of_the_taps_own_table(local):
@@ -107,8 +109,8 @@ def test_reset_takes_child_tables_and_spares_namesakes(target, drop):
     namesake = [schema(TAGS, stream="items__old"), record({"id": 1, "tags": [1]}, stream="items__old")]
     load(target, [schema(TAGS), record({"id": 1, "tags": [1, 2]}), *namesake], child_tables=True)
     outcome = operate(target, "reset", "items", "--yes", *["--drop"] * drop)
-    assert "clear the tap's bookmarks" in outcome.stdout
-    rows = {name: len(target.rows("1", name)) for name in target.tables() - {"_SDC_LOADS"}}
+    assert "clear its bookmarks there" in outcome.stdout
+    rows = {name: len(target.rows("1", name)) for name in target.tables()}
     assert rows == {"ITEMS__OLD": 1, "ITEMS__OLD__TAGS": 1} | ({} if drop else {"ITEMS": 0, "ITEMS__TAGS": 0})
 
 

@@ -65,7 +65,7 @@ def test_a_dry_run_needs_no_config_makes_no_file_and_imports_no_client(tmp_path)
     assert "pyarrow" in imported
     assert not imported & {"duckdb", "sqlglot", "snowflake", "boto3", "rich"}
     assert any('Would run: CREATE TABLE IF NOT EXISTS "PUBLIC"."CAFÉ"' in line for line in lines)
-    assert not any("bookmarks" in line for line in lines)
+    assert not any('"bookmarks"' in line for line in lines)
     assert not list(tmp_path.iterdir())
 
 

@@ -62,7 +62,8 @@ def test_a_later_config_wins_whether_a_file_or_the_environment(local, source, mo
 def test_a_healthy_log_has_a_summary_and_metrics_and_nothing_that_alerts_quote(local):
     log = local.load(MESSAGES).log
     assert "PUBLIC.ITEMS: 2 records, 2 inserted, 0 updated, 0 deleted, 1 set aside. Schema changes: create" in log
-    assert re.search(r"Loaded 2 records for 1 table .* for tap .*, converting .*, uploading .*, warehouse ", log)
+    assert re.search(r"Loaded 2 records for 1 table .* for tap .*, converting .*, uploading ", log)
+    assert "The warehouse was woken once, and ran for " in log
     # singer-python's parser accepts nothing before the level.
     counter, timer = map(json.loads, re.findall("^INFO METRIC: (.*)$", log, re.MULTILINE))
     assert counter == {"type": "counter", "metric": "record_count", "value": 2, "tags": {"table": "PUBLIC.ITEMS"}}
@@ -147,7 +148,7 @@ def test_a_bug_shows_its_type_and_place_but_not_its_message(local, monkeypatch):
 def test_a_trial_neither_prints_nor_records_a_state(local, settings):
     outcome = local.load(MESSAGES, **settings)
     assert outcome.stdout == ""
-    assert "prints no STATE" in outcome.log
+    assert "neither prints nor stores a STATE" in outcome.log
     assert operate(local, "state").states == [{}]
 
 

@@ -54,7 +54,7 @@ def test_a_complete_stream_loses_its_older_versions_or_all_its_old_rows(loaded, 
     assert loaded.rows() == [(0, None), (2, 2)]
 
     loaded.load(messages, load_method="overwrite")
-    assert (loaded.rows("id"), loaded.tables()) == ([(2,)], {"ITEMS", "_SDC_LOADS"})
+    assert (loaded.rows("id"), loaded.tables()) == ([(2,)], {"ITEMS"})
 
 
 @for_each_case(INCOMPLETE, activate_version(2))
@@ -62,7 +62,7 @@ def test_an_incomplete_stream_deletes_nothing(loaded, messages):
     outcome = loaded.fail(messages, load_method="overwrite")
     assert "trust_end_of_input" in outcome.error
     assert outcome.states == []
-    assert (loaded.rows("id"), loaded.tables()) == ([(0,), (1,)], {"ITEMS", "_SDC_LOADS"})
+    assert (loaded.rows("id"), loaded.tables()) == ([(0,), (1,)], {"ITEMS"})
 
     assert "trust_end_of_input" in loaded.load(messages, activate_version=True).log
     assert loaded.rows("id") == [(0,), (1,), (2,)]
@@ -109,7 +109,9 @@ def test_readers_see_the_old_table_until_the_stream_is_complete_and_grants_survi
         loopback, "id NUMBER", "INSERT INTO RAW.ITEMS VALUES (1)", "GRANT SELECT ON TABLE RAW.ITEMS TO ROLE bi"
     )
     running, merged = loopback.start(load_method="overwrite", batch_size_rows=1), threading.Event()
-    server.faults.hooks.append(lambda request: merged.set() if request.matches(None, "^MERGE") else None)
+    server.faults.hooks.append(
+        lambda request: merged.set() if request.matches(None, r"^MERGE INTO \S*_SDC_NEXT_") else None
+    )
     running.send([schema({"v": TEXT}), record({"id": 2, "v": "new"})])
     assert merged.wait(60)
     assert (loopback.rows(), list(types_of(loopback))) == ([(1,)], ["ID"])

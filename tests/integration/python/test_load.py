@@ -80,7 +80,7 @@ def test_an_iterable_that_raises_leaves_an_overwrite_undone(load, local, monkeyp
 
     assert caught.value is error
     assert local.rows("id") == [(1,)]
-    assert local.tables() == {"ITEMS", "_SDC_LOADS"}
+    assert local.tables() == {"ITEMS"}
 
 
 def test_an_iterable_that_ends_is_complete_even_if_empty(load, local):

@@ -12,13 +12,16 @@ def one_row_each(*streams):
     return [line for name in streams for line in (schema(stream=name), record({"id": 1}, stream=name))]
 
 
+def merges_a_stream(sql):
+    return sql.startswith("MERGE") and not sql.startswith('MERGE INTO "RAW"."_SDC_')
+
+
 def test_each_statement_is_tagged_with_its_own_table(loopback, server):
     template = json.dumps({"database": "{{database}}", "schema": "{{schema}}", "table": "{{table}}"})
 
     loopback.load(one_row_each("items", 'say"when'), query_tag=template, parallelism=1)
 
-    tags = [(each.sql.split()[0], json.loads(each.tag)) for each in server.statements]
-    assert [tag for verb, tag in tags if verb == "MERGE"] == [
+    assert [json.loads(each.tag) for each in server.statements if merges_a_stream(each.sql)] == [
         {"database": "LOCAL", "schema": "RAW", "table": table} for table in ("ITEMS", 'SAY"WHEN')
     ]
 
@@ -28,10 +31,11 @@ def test_each_statement_is_tagged_with_its_own_table(loopback, server):
     [({"parallelism": 1}, 1), ({"parallelism": 3, "max_parallelism": 2}, 3), ({"parallelism_max": 2}, 2), ({}, 6)],
 )
 def test_as_many_tables_load_at_once_as_parallelism_says(loopback, server, settings, at_once):
-    together = threading.Barrier(at_once, timeout=60)
+    together, sessions = threading.Barrier(at_once, timeout=60), set()
 
     def hold_until_all_are_merging(request):
-        if request.text.startswith("MERGE"):
+        if merges_a_stream(request.text):
+            sessions.add(request.session)
             together.wait()
 
     server.faults.hooks.append(hold_until_all_are_merging)
@@ -39,7 +43,9 @@ def test_as_many_tables_load_at_once_as_parallelism_says(loopback, server, setti
     loopback.load(one_row_each(*"abcdef"), **settings)
 
     assert not together.broken
-    assert len(server.logins) == at_once
+    assert len(sessions) == at_once
+    # An upload does not wait for a loader that is busy.
+    assert len(server.logins) <= at_once + 1
 
 
 def test_flush_all_streams_loads_a_slow_stream_with_a_full_one(snowflake):

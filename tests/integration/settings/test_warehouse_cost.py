@@ -1,5 +1,6 @@
 """What a run costs in logins, statements and warehouse time."""
 
+from target_snowflake.warehouse.sql import loads
 from tests.support.tap import TEXT, record, schema, state
 
 
@@ -26,14 +27,16 @@ def starting(server, *words):
 
 def test_40_unchanged_tables_cost_one_login_a_loader_and_no_ddl(loopback, server):
     make_tables(loopback, 40)
+    loopback.query(f"CREATE TABLE raw._sdc_loads ({', '.join(f'{each.name} {each.type}' for each in loads.COLUMNS)})")
 
     loopback.load(one_row_each(40), parallelism=4, default_target_schema_select_permissions=["analyst"])
 
-    assert len(server.logins) <= 4
+    assert len(server.logins) <= 4 + 1, "One more may upload."
     assert [sql for sql in starting(server, "CREATE", "ALTER", "DROP", "GRANT") if "TEMPORARY" not in sql] == []
-    assert len(starting(server, "SHOW")) <= 3
-    # A look at its tags, a COPY and a MERGE.
-    assert server.usage().warehouse_statements == 3 * 40
+    # The catalog is read once, and each transaction looks at its table's types.
+    assert len(starting(server, "SHOW")) <= 3 + 40
+    # For each table a look at its tags, a COPY and a MERGE. Then the run is recorded, and the record is read back.
+    assert server.usage().warehouse_statements == 3 * 40 + 2
     assert loopback.rows(table="T39") == [(1, "new")]
 
 
@@ -52,6 +55,9 @@ def test_disable_table_cache_asks_for_the_columns_of_each_table_alone(loopback, 
 
     loopback.load(one_row_each(2), disable_table_cache=True)
 
-    assert starting(server, "SHOW COLUMNS") == [f'SHOW COLUMNS IN TABLE "LOCAL"."RAW"."T{n}"' for n in range(2)]
+    # Once for the catalog, and once in the table's transaction.
+    assert sorted(starting(server, "SHOW COLUMNS")) == [
+        f'SHOW COLUMNS IN TABLE {database}"RAW"."T{n}"' for database in ('"LOCAL".', "") for n in range(2)
+    ]
     assert starting(server, "ALTER") == []
     assert loopback.rows(table="T1") == [(1, "new")]

@@ -48,13 +48,18 @@ def test_a_column_stays_or_is_resized_where_it_can_be_and_is_otherwise_replaced(
     assert log.count(f"resize C12 to {VARCHAR}") == 2, "once as it happens, and once in the summary"
 
 
-def test_each_retired_column_keeps_its_values_under_a_name_of_its_own(local):
+@pytest.mark.parametrize("in_one_run", [False, True])
+def test_each_retired_column_keeps_its_values_under_a_name_of_its_own(local, in_one_run):
     create_table(local, "id NUMBER, v NUMBER NOT NULL", "INSERT INTO PUBLIC.ITEMS VALUES (1, 5)")
     changes = [(NUMBER, {"id": 2, "v": 0.5}), (BOOLEAN, {"id": 3, "v": True}), (TEXT, {"id": 4, "v": "x"})]
-    local.load([line for declared, row in changes for line in (schema({"v": declared}), record(row))])
+    runs = [[schema({"v": declared}), record(row)] for declared, row in changes]
+    for messages in [[line for run in runs for line in run]] if in_one_run else runs:
+        local.load(messages)
 
     assert list(retired(local).values()) == ["NUMBER(38,0)", "FLOAT"]
-    assert local.rows() == [(1, 5, 5.0, "5"), (2, None, 0.5, "0.5"), (3, None, None, "true"), (4, None, None, "x")]
+    # A row that still waits when its column widens was never stored in the old one.
+    half = None if in_one_run else 0.5
+    assert local.rows() == [(1, 5, 5.0, "5"), (2, None, half, "0.5"), (3, None, None, "true"), (4, None, None, "x")]
 
 
 def test_a_column_outside_the_schema_is_neither_dropped_nor_written(local):

@@ -100,7 +100,7 @@ def test_a_new_inferred_column_holds_every_digit(local):
         (1, "1", Decimal("0.5"), Decimal("0.5"), "0.5", 0.5),
         (2, LONG["huge"], Decimal(LONG["long"]), 2**53 + 1, "1e400", 0.3),
     ]
-    assert local.tables() == {"ITEMS", "_SDC_LOADS"}
+    assert local.tables() == {"ITEMS"}
 
 
 def test_an_inferred_float_stays_and_the_digits_that_it_changes_are_kept(local):

@@ -38,19 +38,21 @@ def test_a_failed_run_is_recorded_with_the_last_state_that_it_committed(local):
     assert list(local.columns()) == ["ID"]
 
 
-def test_on_snowflake_only_the_loads_that_ask_for_it_are_recorded(snowflake):
+def test_on_snowflake_each_load_that_wakes_the_warehouse_is_recorded_with_or_without_audit(snowflake):
     def failing():
         yield {"id": 3}
         raise LookupError
 
     arguments = {"table": "items", "config": snowflake.settings}
-    target_snowflake.load([{"id": 1}], **arguments)
-    assert snowflake.tables() == {"ITEMS", "_SDC_COMMITS"}
+    first = target_snowflake.load([{"id": 1}], **arguments)
+    assert list(snowflake.columns()) == ["ID"]
 
     report = target_snowflake.load([{"id": 2}], audit=True, **arguments)
     with pytest.raises(LookupError):
         target_snowflake.load(failing(), audit=True, **arguments)
 
     assert snowflake.rows("id, _sdc_load_id") == [(1, None), (2, report.load_id)]
-    (failed, _), succeeded = snowflake.rows("outcome, load_id", "_SDC_LOADS")
-    assert (failed, succeeded) == ("failed", ("succeeded", report.load_id))
+    # The load that failed had not woken the warehouse, and does not wake it just to say so.
+    assert set(snowflake.rows("outcome, load_id", "_SDC_LOADS")) == {
+        ("succeeded", each.load_id) for each in (first, report)
+    }

@@ -15,7 +15,7 @@ def test_a_trial_touches_no_real_schema_and_moves_no_bookmark(local):
     (trial,) = [row["name"] for row in local.query("SHOW SCHEMAS") if re.fullmatch(r"PUBLIC_\d{14}", row["name"])]
     assert outcome.stdout == ""
     assert trial in outcome.log
-    assert (local.rows(), local.tables()) == ([(1,)], {"ITEMS", "_SDC_LOADS"})
+    assert (local.rows(), local.tables()) == ([(1,)], {"ITEMS"})
     assert local.rows(schema=trial) == [(2, None)]
     assert local.rows("column_name", "_SDC_REJECTED", schema=trial) == [("DAY",)]
     assert local.rows("state", "_SDC_LOADS", schema=trial) == [(None,)]

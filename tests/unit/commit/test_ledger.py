@@ -14,7 +14,7 @@ STEPS = st.one_of(
 
 
 class Loader:
-    """Batches may end in any order, which is more than the lanes would ever do."""
+    """Batches may end in any order, which is more than checkpoints would ever do."""
 
     def __init__(self):
         self.ledger = StateLedger()
@@ -52,7 +52,7 @@ class Loader:
 
     def print_what_is_safe(self):
         if state := self.ledger.take_safe():
-            self.printed.append(int(state))
+            self.printed.append(int(state.value))
 
     def _take(self, choice):
         return self.loading.pop(choice % len(self.loading)) if self.loading else None

@@ -30,7 +30,7 @@ def test_a_stream_name_is_split_on_hyphens(stream, parts):
 @pytest.mark.parametrize(
     ("values", "name", "expected"),
     [
-        ({}, "batch_size_rows", 100_000),
+        ({}, "batch_size_rows", None),
         ({"batch_size": "5"}, "batch_size_rows", 5),
         ({"batch_wait_limit_seconds": "0.5"}, "batch_wait_limit_seconds", 0.5),
         ({"batch_wait_limit_seconds": 0}, "batch_wait_limit_seconds", 900),

@@ -75,6 +75,16 @@ def test_a_merge_never_works_from_an_outdated_snapshot(sql, other):
     assert sql.error(UPSERT.format("t")).transient
 
 
+def test_nor_does_a_select_within_a_transaction(sql, other):
+    sql("BEGIN", UPSERT.format("u"))
+    assert sql("SELECT * FROM t") == []
+    other(UPSERT.format("t"))
+    assert sql("SELECT * FROM u") == [(1, 1)]
+    assert sql.error("SELECT 1 FROM u WHERE id IN (SELECT id FROM t)").transient
+    assert sql.error("SELECT * FROM t").transient
+    assert sql("ROLLBACK", "BEGIN", "SELECT * FROM t") == [(1, 1)]
+
+
 def test_a_deadlock_fails_one_side(sql, other, background):
     sql("BEGIN", UPSERT.format("t"))
     other("BEGIN", UPSERT.format("u"))

@@ -1,7 +1,6 @@
-"""The SQL of the audit and the subcommands, whole, and as another grammar reads it."""
+"""The SQL of the subcommands, whole, and as another grammar reads it."""
 
 import json
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -9,14 +8,12 @@ import pytest
 from target_snowflake.config import parse
 from target_snowflake.identifiers import TableName
 from target_snowflake.operations.setup import Comment, setup_steps
-from target_snowflake.warehouse.sql import administration, audit, inspection
+from target_snowflake.warehouse.sql import administration, inspection
 from tests.support.commands import invoke
 from tests.support.snapshots import assert_snapshot, assert_sql_snapshot, grammar_faults
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 SCHEMA = 'my "raw"'
-TAP = "it's \\ a tap"
-MOMENT = datetime(2024, 2, 29, 1, 2, 3, 4)
 LOGIN = {"account": "org-account", "user": "etl", "dbname": "analytics", "default_target_schema": "raw"}
 CONFIGS = {
     "external": LOGIN
@@ -38,20 +35,10 @@ CONFIGS = {
 }
 
 
-def test_audit_and_inspection():
-    shared = {"LOAD_ID": "20240229_a1", "TAP_ID": None, "FINISHED_AT": MOMENT, "STATE": '{"a": "it\'s \\\\"}'}
+def test_inspection():
     assert_sql_snapshot(
         SNAPSHOTS / "inspection.sql",
         [
-            audit.record_loads(
-                TableName(SCHEMA, "_SDC_LOADS"),
-                shared,
-                [{"TABLE_NAME": "A", "RECORDS": 1}, {"TABLE_NAME": "'", "RECORDS": 0}],
-            ),
-            audit.last_loads(SCHEMA),
-            audit.recent_runs(SCHEMA, 5),
-            audit.last_state(SCHEMA, None),
-            audit.reset_since(SCHEMA, TAP, MOMENT),
             inspection.CURRENT_LOGIN,
             inspection.CURRENT_WAREHOUSE,
             inspection.SHOW_SCHEMAS,

@@ -37,8 +37,9 @@ def test_deep_nesting_is_found_wherever_the_line_lies(padding):
     before = b" " * padding + STATE * 3
 
     assert len(decode(before + nested(200)).items) == 4
-    with pytest.raises(InputError, match="line 4 goes past the limit of 200 levels"):
-        decode(before + nested(201) + b"\n" + STATE)
+    messages = decode(before + nested(201) + b"\n" + STATE)
+    assert len(messages.items) == 3
+    assert "line 4 goes past the limit of 200 levels" in str(messages.fault)
 
 
 def test_blank_lines_keep_their_numbers():
@@ -68,7 +69,9 @@ def test_what_json_forbids_comes_back_as_it_was_written(value):
     ],
 )
 def test_a_broken_line_is_named_with_its_cause_and_never_quoted(line, cause):
-    with pytest.raises(InputError, match=f"line 2 {cause}") as caught:
-        decode(STATE + line)
+    messages = decode(STATE + line)
 
-    assert "secret" not in str(caught.value)
+    assert len(messages.items) == 1
+    assert isinstance(messages.fault, InputError)
+    assert f"line 2 {cause}" in str(messages.fault)
+    assert "secret" not in str(messages.fault)

@@ -6,7 +6,6 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import pytest
-from target_snowflake.commit.commit_log import receipt
 
 from target_snowflake import sql_types
 from target_snowflake.commit.methods.append import Append
@@ -25,7 +24,7 @@ from target_snowflake.sql_types import INTEGER, TEXT, TIMESTAMP, parse_type
 from target_snowflake.transport.copy import StagedFiles, copy_into
 from target_snowflake.transport.csv import Csv
 from target_snowflake.transport.parquet import Parquet
-from target_snowflake.warehouse.sql import conversion, ddl, masking, show, stages, transactions
+from target_snowflake.warehouse.sql import conversion, ddl, loads, masking, show, stages, states, transactions
 from target_snowflake.warehouse.sql.text import select_from_text
 from tests.support.snapshots import GRAMMAR_GAPS, assert_sql_snapshot, grammar_faults
 
@@ -46,6 +45,8 @@ REPEATING = {KEY.name: KeyRange(Decimal("-1e2"), Decimal("9.5"), is_ascending=Fa
 
 UPSERT, APPEND, HISTORY, OVERWRITE = (method(has_key=True) for method in (Upsert, Append, History, Overwrite))
 NOON = datetime(2024, 3, 1, 12)
+LOAD_ID = "20240301120000_a1"
+OWN_FOLDER = stages.user_stage(f"target_snowflake/{LOAD_ID}/")
 
 
 def spec_of(*columns, method=UPSERT, key=KEY, has_child=False, **options):
@@ -69,10 +70,16 @@ def table_of(*columns, **more):
     return Table(TABLE, {column.name: column for column in columns}, **more)
 
 
+def create(name, columns):
+    table = replace(table_of(*columns), name=name)
+    return ddl.make_change(table, changes.CreateTable(table))
+
+
 def catalog():
     for scope in (TABLE.schema, TABLE, TableName("S", "A\\B")):
         yield show.tables(scope)
         yield from (listing("my db", scope) for listing in (show.columns, show.primary_keys, show.iceberg_tables))
+    yield from (show.columns_of(TABLE), show.CURRENT_DATABASE)
     yield from map(show.default_table_format, [TABLE.schema, None])
     yield from map(show.file_formats, [("CSV",), ("UTIL", "CSV"), ("DB", "my raw", "it's")])
 
@@ -88,7 +95,24 @@ def own_tables():
     shadow = OVERWRITE.shadow_of(table_of(KEY, NOTE), "1")
     yield ddl.make_change(shadow, changes.CreateTable(shadow))
     yield ddl.drop_table(shadow.name)
-    yield from receipt(TABLE._replace(table=names.COMMITS_TABLE), "it's", 3)
+
+
+def stored_states():
+    table, tap = TABLE._replace(table=names.STATE_TABLE), "it's \\ a tap"
+    values = {"OPEN_VERSIONS": "{}", "STATE": '{"a": "it\'s"}', "STORED_AT": NOON, "LOAD_ID": LOAD_ID}
+    yield create(table, states.COLUMNS)
+    for tap_id in (tap, None):
+        yield from (states.read(table, tap_id), states.store(table, tap_id, values))
+    yield from (states.update(table, tap, values, LOAD_ID), states.find_owner(table, tap, LOAD_ID))
+
+
+def recorded_loads():
+    table = TABLE._replace(table=names.LOADS_TABLE)
+    shared = {"LOAD_ID": LOAD_ID, "TAP_ID": None, "FINISHED_AT": NOON, "CHECKPOINTS": 2, "STATE": '{"a": "it\'s"}'}
+    yield create(table, loads.COLUMNS)
+    yield loads.record_loads(table, shared, [{"TABLE_NAME": "'", "RECORDS": 1}, {"TABLE_NAME": None, "RECORDS": 0}])
+    yield from (loads.find_checkpoint(table, LOAD_ID, 2), loads.last_loads(table), loads.recent_runs(table, 5))
+    yield from (loads.last_state(table, None), loads.reset_since(table, "it's", NOON))
 
 
 def conversions():
@@ -100,7 +124,16 @@ def conversions():
         (change,) = diff(before, after, NOON, frozenset({"A VARIANT"})).changes
         statements = ddl.replace_columns(before, change)
         yield from (*statements.copy_and_retire[:5], statements.count_miscopied, *statements.finish[-3:])
-    yield conversion.count_where(TABLE, [conversion.has_value(KEY.name)])
+    yield conversion.count_where(TABLE.sql, [conversion.has_value(KEY.name)])
+
+
+def waiting_rows_that_widen():
+    at = Column("AT", TIMESTAMP, comments.UTC)
+    widened = {old.name: changes.Replacement(old, old._replace(type=TEXT), "", "") for old in (PRICE, at)}
+    converted = conversion.select_converted(WORK[TABLE].sql, [KEY, PRICE, at], widened)
+    yield f"SELECT * FROM {converted} AS s"
+    as_text = select_from_text(WORK[TABLE], [KEY._replace(type=sql_types.BINARY)], [KEY], as_bytes=True)
+    yield conversion.count_where(as_text, [conversion.has_value(KEY.name)])
 
 
 def masks():
@@ -152,15 +185,16 @@ def iceberg_tables():
 
 
 def staging():
-    for stage in [("RAW", "_SDC_STAGE"), ("my raw", "a stage")]:
-        yield stages.create_temporary_stage(stage)
-        yield stages.describe_stage(stage)
-        yield stages.put_folder(PurePosixPath("/var/it's [x]"), stage)
+    yield from map(stages.describe_stage, [("RAW", "S3"), ("DB", 'my "raw"', "a stage")])
+    yield stages.put_folder(PurePosixPath(r"/it's a\b/[x]*?"), OWN_FOLDER)
+    yield stages.put_folder(PurePosixPath("/var/load"), OWN_FOLDER, one_at_a_time=True)
+    yield stages.list_files(stages.user_stage("target_snowflake/"))
+    yield from (stages.remove(OWN_FOLDER, ["1-5.csv.gz", "2-5.csv.gz"]), stages.remove(OWN_FOLDER))
 
 
 def copies():
-    plain = StagedFiles(stages.location(("RAW", "_SDC_STAGE"), ""), ("1.csv.gz", "2.csv.gz"), purge=True)
-    awkward = StagedFiles(stages.location(("my raw", "S3"), "a folder/"), ("1.csv",), purge=False)
+    plain = StagedFiles(OWN_FOLDER, ("1.csv.gz", "2.csv.gz"))
+    awkward = StagedFiles(stages.location(("my raw", "S3"), "a folder/"), ("1.csv",))
     name = ("DB", "my raw", "it's")
     classic = Csv(name, escape="\\")
     yield copy_into(TABLE, [KEY, NOTE], plain, Csv(), inline=False)
@@ -172,12 +206,21 @@ def copies():
     yield copy_into(TABLE, [KEY], awkward, Parquet(name), inline=True)
     for file_format in (classic, Parquet(name)):
         yield copy_into(TABLE, [KEY], plain, file_format, inline=False, as_bytes=True)
+    yield copy_into(TABLE, EVERY_TYPE, plain, Csv(), inline=False, has_more_fields=True)
+    yield copy_into(TABLE, [KEY], awkward, classic, inline=False, has_more_fields=True)
 
 
 def upserts():
     yield from load(spec_of(NOTE, PRICE), key_ranges=ASCENDING)
     yield from load(spec_of(NOTE, PRICE), key_ranges=REPEATING)
-    yield from load(spec_of(key=NOTE._replace(collation="en-ci")))
+    collated = {NOTE.name: KeyRange("B", "a", is_ascending=False)}
+    yield from load(spec_of(key=NOTE._replace(collation="en-ci")), key_ranges=collated)
+
+
+def bounds_of_text_keys():
+    ranges = [("a'\\ is longer than a bound", "it's"), ("", "b~c"), ("aé", "é")]
+    for lowest, highest in ranges:
+        yield from load(spec_of(key=NOTE), key_ranges={NOTE.name: KeyRange(lowest, highest, is_ascending=False)})
 
 
 def hard_deletes():
@@ -226,7 +269,7 @@ def transaction_control():
 FORMS = [
     *(catalog, schemas_and_grants, own_tables, table_changes, conversions, masks, iceberg_tables, staging, copies),
     *(upserts, hard_deletes, partial_records, masked_columns_that_records_leave_out, child_tables, histories),
-    *(refreshes, transaction_control),
+    *(refreshes, transaction_control, stored_states, recorded_loads, waiting_rows_that_widen, bounds_of_text_keys),
 ]
 
 

@@ -58,7 +58,8 @@ def bucket(s3):
 def s3_stage(s3_server, bucket):
     def s3_stage(urls=None, **settings):
         config = parse(ACCOUNT | {"s3_endpoint_url": s3_server.url, "s3_bucket": bucket, "stage": "util.s3"} | settings)
-        return open_stage(config, Catalog({"UTIL.S3": f"s3://{config.s3_bucket}"} if urls is None else urls), "run1")
+        catalog = Catalog({"UTIL.S3": f"s3://{config.s3_bucket}"} if urls is None else urls)
+        return open_stage(config, catalog.execute, "run1")
 
     return s3_stage
 

@@ -1,29 +1,87 @@
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
-from target_snowflake.config import parse
-from target_snowflake.transport import open_stage
+import pytest
+
+from target_snowflake.errors import WarehouseError
+from target_snowflake.local import LocalWarehouse
+from target_snowflake.report import new_load_id
+from target_snowflake.transport.internal import InternalStage
 
 SETTINGS = {"local_path": "trial.duckdb", "s3_bucket": "never-contacted", "stage": "util.s3"}
 
 
-class Recorder:
-    def __init__(self):
-        self.verbs = []
-
-    def execute(self, sql, *, tag=None):
-        self.verbs.append(sql.split()[0])
-        return []
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    with LocalWarehouse(tmp_path_factory.mktemp("internal") / "warehouse.duckdb") as warehouse:
+        yield warehouse.connect()
 
 
-def test_a_stage_is_made_once_for_each_session_and_schema(file):
-    first, second = Recorder(), Recorder()
-    stage = open_stage(parse(SETTINGS), first, "run1")
-    for session, schema in [(first, "A"), (first, "A"), (first, "B"), (second, "A")]:
-        staged = stage.offer(session, schema, [file])
-    assert first.verbs == ["CREATE", "PUT", "PUT", "CREATE", "PUT"]
-    assert second.verbs == ["CREATE", "PUT"]
-    assert staged == ('@"A"."_SDC_STAGE_RUN1"/', (file.name,), True)
+@pytest.fixture
+def query(session):
+    session.execute("REMOVE @~")
+    return session.execute
+
+
+def staged(query):
+    """Each file's load id and name."""
+    return sorted(tuple(row["name"].split("/")[-2:]) for row in query("LIST @~"))
+
+
+def uploaded(query, load_id, *files):
+    stage = InternalStage(load_id)
+    stage.upload(query, files)
+    return stage
+
+
+def started(days_ago):
+    return f"{datetime.now(UTC) - timedelta(days=days_ago):%Y%m%d%H%M%S}_a1"
+
+
+def test_discard_and_close_remove_only_their_own_files(query, file):
+    ours = new_load_id()
+    theirs = f"{ours}0"
+    uploaded(query, theirs, file)
+    longer = file.with_name(f"{file.name}.gz")
+    longer.hardlink_to(file)
+    stage = uploaded(query, ours, file, longer)
+
+    stage.discard(query, [file.name])
+    assert staged(query) == [(ours, longer.name), (theirs, file.name)]
+    stage.close(query)
+    assert staged(query) == [(theirs, file.name)]
+
+
+def test_close_sweeps_the_folders_of_old_and_dead_runs_and_leaves_a_young_one(query, file):
+    old, young, dead = started(days_ago=10), started(days_ago=7), started(days_ago=1)
+    for load_id in (old, young, dead, "0_no_load_id"):
+        uploaded(query, load_id, file)
+
+    uploaded(query, new_load_id(), file).close(query, [dead])
+
+    assert staged(query) == [("0_no_load_id", file.name), (young, file.name)]
+
+
+def test_a_stage_that_was_never_used_sends_no_statement():
+    sent = []
+    InternalStage(new_load_id()).close(sent.append)
+    assert sent == []
+
+
+def test_a_refused_remove_is_tried_again_at_the_end_and_only_warns(query, file, caplog):
+    refused = []
+
+    def refuse(sql):
+        refused.append(sql.split()[0])
+        raise WarehouseError("Insufficient privileges.")
+
+    stage = uploaded(query, new_load_id(), file)
+    stage.discard(refuse, [file.name])
+    stage.close(refuse)
+
+    assert refused == ["REMOVE", "REMOVE"]
+    assert caplog.messages == ["Staged files may be left in @~/target_snowflake/. Insufficient privileges."]
 
 
 def test_a_local_run_imports_neither_boto3_nor_the_driver():

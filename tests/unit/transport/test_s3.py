@@ -42,9 +42,9 @@ def decrypted_by_openssl(stored, master_key):
 )
 def test_a_file_lands_where_the_stage_finds_it(s3_stage, s3, bucket, file, stage_path, prefix, key, location, name):
     stage = s3_stage({"UTIL.S3": f"s3://{bucket}{stage_path}"}, s3_key_prefix=prefix)
-    stage.send_ahead(file)
+    stage.upload(None, [file])
     assert s3.get_object(Bucket=bucket, Key=key.format(file.name))["Body"].read() == file.read_bytes()
-    assert stage.offer(None, "S", [file]) == (location, (name.format(file.name),), False)
+    assert stage.locate([file.name]) == (location, (name.format(file.name),))
 
 
 @pytest.mark.parametrize(
@@ -73,14 +73,14 @@ def test_encrypted_files_load_through_their_own_stage_if_there_is_one(
         client_side_encryption_master_key=master_key,
         client_side_encryption_stage_object=stage_object,
     )
-    assert stage.offer(None, "S", [file]).location == f'@"UTIL"."{used}"/run1/'
+    assert stage.locate([file.name]).location == f'@"UTIL"."{used}"/run1/'
 
 
 @pytest.mark.parametrize(("key_bytes", "size"), [(16, 0), (32, 32), (32, 2**20 + 1)])
 def test_openssl_decrypts_what_is_stored(s3_stage, s3, bucket, file, key_bytes, size):
     master_key = base64.b64encode(os.urandom(key_bytes)).decode()
     file.write_bytes(os.urandom(size))
-    s3_stage(client_side_encryption_master_key=master_key).send_ahead(file)
+    s3_stage(client_side_encryption_master_key=master_key).upload(None, [file])
     stored = s3.get_object(Bucket=bucket, Key=f"run1/{file.name}")
     assert decrypted_by_openssl(stored, master_key) == file.read_bytes()
     assert list(file.parent.iterdir()) == [file]
@@ -98,10 +98,10 @@ def test_encryption_takes_little_memory(file):
 
 def test_a_file_is_known_by_its_name_and_uploaded_once(s3_stage, s3, bucket, file):
     stage = s3_stage(client_side_encryption_master_key=MASTER_KEY)
-    stage.send_ahead(file)
+    stage.upload(None, [file])
     first = s3.head_object(Bucket=bucket, Key=f"run1/{file.name}")["ETag"]
     (file.parent / "load").mkdir()
-    stage.offer(None, "S", [file.rename(file.parent / "load" / file.name)])
+    stage.upload(None, [file.rename(file.parent / "load" / file.name)])
     assert s3.head_object(Bucket=bucket, Key=f"run1/{file.name}")["ETag"] == first
 
 
@@ -110,17 +110,17 @@ def test_discard_and_close_remove_only_their_own_files(s3_stage, s3, bucket, fil
     longer = file.with_name(f"{file.name}.gz")
     longer.hardlink_to(file)
     stage = s3_stage()
-    stage.offer(None, "S", [file, longer])
-    stage.discard([file])
+    stage.upload(None, [file, longer])
+    stage.discard(None, [file.name])
     assert keys(s3, bucket) == [f"run1/{longer.name}", "run10/theirs"]
-    stage.close()
+    stage.close(None)
     assert keys(s3, bucket) == ["run10/theirs"]
 
 
 def archive(stage, file, provenance):
-    stage.send_ahead(file)
-    stage.archive(file, provenance)
-    stage.close()
+    stage.upload(None, [file])
+    stage.archive(file.name, provenance)
+    stage.close(None)
 
 
 def test_nothing_is_archived_unless_asked(s3_stage, s3, bucket, file):

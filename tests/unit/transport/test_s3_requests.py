@@ -29,7 +29,7 @@ def stage(s3_stage, store):
 @pytest.fixture
 def upload_headers(stage, store, file):
     def upload_headers(**settings):
-        stage(**settings).send_ahead(file)
+        stage(**settings).upload(None, [file])
         return store.requests[-1].headers
 
     return upload_headers
@@ -67,7 +67,7 @@ def test_an_endpoint_that_is_no_url_is_refused(stage):
 
 
 def test_files_are_deleted_a_thousand_at_a_time(stage, store, file):
-    stage().discard([file.with_name(f"run1-{number}-1.csv") for number in range(1001)])
+    stage().discard(None, [f"run1-{number}-1.csv" for number in range(1001)])
     assert [request.body.count(b"<Key>") for request in store.requests] == [1000, 1]
     assert "content-md5" in store.requests[0].headers
 
@@ -90,7 +90,7 @@ def test_files_are_deleted_a_thousand_at_a_time(stage, store, file):
 def test_a_failed_upload_is_classified_and_explained(stage, store, file, reply, transient, words):
     store.replies["PUT"] = reply
     with pytest.raises(WarehouseError, match=words) as raised:
-        stage().send_ahead(file)
+        stage().upload(None, [file])
     assert raised.value.transient is transient
 
 
@@ -98,7 +98,7 @@ def test_a_missing_kms_right_is_reported_in_the_words_of_aws(stage, store, file)
     words = "User: arn:aws:iam::1:user/etl is not authorized to perform: kms:GenerateDataKey on resource: arn:aws:kms:k"
     store.replies["PUT"] = refusal(403, "AccessDenied", words)
     with pytest.raises(WarehouseError, match=words) as raised:
-        stage().send_ahead(file)
+        stage().upload(None, [file])
     assert "s3:PutObject" not in str(raised.value)
 
 
@@ -107,7 +107,7 @@ def test_credentials_are_cut_from_the_words_of_aws(stage, store, file):
     store.replies["PUT"] = refusal(400, "InvalidArgument", f"Bad header: {' '.join(quoted)}")
     opened = stage(aws_access_key_id="own-key", aws_secret_access_key="own-secret", aws_session_token="own-token")
     with pytest.raises(WarehouseError, match="Bad header") as raised:
-        opened.send_ahead(file)
+        opened.upload(None, [file])
     assert [each for each in quoted if each in str(raised.value)] == []
 
 
@@ -115,17 +115,17 @@ def test_an_upload_whose_reply_was_lost_is_removed_too(stage, store, file):
     store.replies["PUT"] = DROP
     opened = stage()
     with pytest.raises(WarehouseError):
-        opened.send_ahead(file)
-    opened.close()
+        opened.upload(None, [file])
+    opened.close(None)
     assert file.name.encode() in store.received("?delete")[0].body
 
 
 def test_a_key_that_cannot_be_deleted_gets_one_warning(stage, store, file, caplog):
     store.replies["?delete"] = (200, "<DeleteResult><Error><Code>AccessDenied</Code></Error></DeleteResult>")
     opened = stage()
-    opened.send_ahead(file)
-    opened.discard([file])
-    opened.close()
+    opened.upload(None, [file])
+    opened.discard(None, [file.name])
+    opened.close(None)
     (warning,) = caplog.messages
     assert "Staged files may be left" in warning
     assert "s3:DeleteObject" in warning
@@ -135,14 +135,14 @@ def test_close_removes_an_upload_that_was_under_way_and_allows_no_more(stage, st
     store.replies["PUT"] = HANG
     opened = stage()
     with ThreadPoolExecutor() as pool:
-        upload = pool.submit(opened.send_ahead, file)
+        upload = pool.submit(opened.upload, None, [file])
         store.hanging.wait(5)
         threading.Timer(0.1, store.released.set).start()
-        opened.close()
+        opened.close(None)
     assert not upload.exception().transient
     assert len(store.received("?delete")) == 2
     with pytest.raises(WarehouseError, match="the run is ending"):
-        opened.send_ahead(file)
+        opened.upload(None, [file])
 
 
 def test_neither_discard_nor_close_waits_for_a_store_that_hangs(stage, store, file, monkeypatch):
@@ -150,8 +150,8 @@ def test_neither_discard_nor_close_waits_for_a_store_that_hangs(stage, store, fi
     monkeypatch.setattr(s3_module, "_DISCARD_SECONDS", 0.1)
     store.replies["?delete"] = HANG
     opened = stage()
-    opened.send_ahead(file)
+    opened.upload(None, [file])
     started = time.monotonic()
-    opened.discard([file])
-    opened.close()
+    opened.discard(None, [file.name])
+    opened.close(None)
     assert time.monotonic() - started < 1

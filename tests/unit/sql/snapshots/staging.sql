@@ -1,11 +1,13 @@
-CREATE TEMPORARY STAGE IF NOT EXISTS "RAW"."_SDC_STAGE";
+DESC STAGE "RAW"."S3";
 
-DESC STAGE "RAW"."_SDC_STAGE";
+DESC STAGE "DB"."my ""raw"""."a stage";
 
-PUT 'file:///var/it''s [[]x]/*' @"RAW"."_SDC_STAGE"/ AUTO_COMPRESS = FALSE OVERWRITE = TRUE;
+PUT 'file:///it''s a\\b/[[]x][*][?]/*' @~/target_snowflake/20240301120000_a1/ AUTO_COMPRESS = FALSE OVERWRITE = TRUE;
 
-CREATE TEMPORARY STAGE IF NOT EXISTS "my raw"."a stage";
+PUT 'file:///var/load/*' @~/target_snowflake/20240301120000_a1/ PARALLEL = 1 AUTO_COMPRESS = FALSE OVERWRITE = TRUE;
 
-DESC STAGE "my raw"."a stage";
+LIST @~/target_snowflake/;
 
-PUT 'file:///var/it''s [[]x]/*' '@"my raw"."a stage"/' AUTO_COMPRESS = FALSE OVERWRITE = TRUE;
+REMOVE @~/target_snowflake/20240301120000_a1/ PATTERN = '.*(1-5[.]csv[.]gz|2-5[.]csv[.]gz)';
+
+REMOVE @~/target_snowflake/20240301120000_a1/;
