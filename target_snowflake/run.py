@@ -149,10 +149,10 @@ class Run:
         def query(sql: str) -> list[Row]:
             return scheduler.call(lambda connection: connection.query(sql))
 
-        # The format and the stage are checked first, so that a run that cannot work reads no input.
+        # The login, the format and the stage are checked first, so that a run that cannot work reads no input.
         file_format = file_format_for(config, query)
         stage = scheduler.call(
-            lambda connection: connection.retrying(lambda: open_stage(config, connection.execute, load_id)),
+            lambda connection: connection.retrying(lambda: open_stage(config, connection.session.execute, load_id)),
             preview=lambda _: InternalStage(load_id),
         )
         catalog = Catalog(query, by_schema=not config.disable_table_cache)

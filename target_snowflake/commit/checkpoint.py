@@ -112,6 +112,7 @@ class Committer:
             _require_same_types(connection, [change for _, change in changes])
             if checkpoint:
                 # These come last, since their locks hold up every other run in the schema.
+                connection.table = None
                 outcome = Outcome.SUCCEEDED if checkpoint.ends_the_run else Outcome.UNFINISHED
                 self._loads.write(connection, outcome, checkpoint.state.value, changed)
                 self._states.write(connection, checkpoint.state)

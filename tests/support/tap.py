@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import msgspec
 
+from target_snowflake.sources.chunks import Chunk, Origin
+
 
 def nullable(*types, **keywords):
     return {"type": ["null", *types], **keywords}
@@ -50,6 +52,11 @@ def as_input(messages):
     if isinstance(messages, bytes):
         return messages
     return b"".join((each.encode() if isinstance(each, str) else _ENCODER.encode(each)) + b"\n" for each in messages)
+
+
+def chunk(*messages):
+    """For a test that feeds a Run itself."""
+    return Chunk(as_input(messages), len(messages), Origin())
 
 
 def exact_json(text):

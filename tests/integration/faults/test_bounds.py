@@ -5,10 +5,10 @@ import pytest
 from target_snowflake.config import parse
 from target_snowflake.limits import Limits
 from target_snowflake.run import Run
-from target_snowflake.sources.chunks import Chunk, Origin
 from tests.endurance import limits
 from tests.support import tap
 from tests.support.faults import Fault
+from tests.support.tap import chunk
 
 
 @pytest.mark.parametrize("name", [name for name in limits.REFUSALS if "streams" not in name])
@@ -34,27 +34,16 @@ def test_a_value_too_large_for_its_column_is_found_before_any_upload(loopback, s
     assert "line 2" in outcome.error
 
 
-def chunk(*messages):
-    return Chunk(tap.as_input(messages), len(messages), Origin())
-
-
-def test_a_slow_warehouse_slows_the_reader(loopback, server):
-    server.faults.add(Fault(delay=0.1), "query", "^MERGE", times=None)
-    leads = []
+def test_a_slow_upload_slows_the_reader_and_leaves_no_file_on_disk(loopback, server, temp_dir):
+    server.faults.add(Fault(delay=0.1), "query", "^PUT", times=None)
+    waiting = []
 
     def source():
         for number in range(5):
-            leads.append(number - sum(each.sql.startswith("MERGE") for each in server.statements))
+            waiting.append(sum(path.is_file() for path in temp_dir.rglob("*")))
             yield chunk(tap.schema(), tap.record({"id": number}))
 
-    Run(parse(loopback.settings | {"batch_size_rows": 1}), limits=Limits(queued_bytes=0)).execute(source())
-    assert max(leads) == 1
-    assert len(loopback.rows()) == 5
-
-
-def test_a_large_batch_is_split_into_files_that_one_copy_takes(loopback, server):
-    Run(parse(loopback.settings), limits=Limits(file_bytes=1)).execute(
-        chunk(tap.schema(), tap.record({"id": number})) for number in range(3)
-    )
-    assert len(server.uploads) == len(loopback.rows()) == 3
+    Run(parse(loopback.settings), limits=Limits(file_bytes=1, queued_bytes=0)).execute(source())
+    assert max(waiting) == 1
+    assert len(server.uploads) == len(loopback.rows()) == 5
     assert sum(each.sql.startswith("COPY") for each in server.statements) == 1

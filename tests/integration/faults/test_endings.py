@@ -18,26 +18,22 @@ UNSAFE = tap.state("unsafe")
 
 
 def test_one_tables_failure_stops_the_run_while_the_tap_is_silent(loopback, server, staging, temp_dir):
-    running = loopback.start(batch_size_rows=1, **staging.settings)
-    running.commit(FIRST)
+    running = loopback.start(batch_size_rows=2, flush_all_streams=True, **staging.settings)
+    running.commit([*FIRST, tap.record({"id": 2})])
     server.faults.add(Fault(code=NO_PRIVILEGE), "query", '^MERGE INTO "RAW"."OTHER"')
-    with Gate(server.faults, "query", '^MERGE INTO "RAW"."ITEMS"') as gate:
-        running.send([tap.record({"id": 2})])
-        gate.wait_for_request()
-        running.send([tap.schema(stream="other"), tap.record({"id": 1}, stream="other"), UNSAFE])
+    with Gate(server.faults, "query", '^MERGE INTO "RAW"."ITEMS"'):
+        other = [tap.schema(stream="other"), tap.record({"id": 1}, stream="other")]
+        running.send([*other, *tap.records({"id": 3}, {"id": 4}), UNSAFE])
         assert running.process.wait(20) == 4
     assert running.finish().states == [{"sent": 0}]
     assert [*staging.keys(), *temp_dir.iterdir(), *server.open_sessions] == []
 
 
-def test_a_failed_upload_stops_the_run_while_its_load_waits_behind_another(loopback, server, s3, staging):
-    s3.faults.add(Fault(status=403), "PUT", skip=1)
-    with Gate(server.faults, "query", "^MERGE") as gate:
-        running = loopback.start(batch_size_rows=1, **staging.settings)
-        running.send(FIRST)
-        gate.wait_for_request()
-        running.send([tap.record({"id": 2})])
-        assert running.process.wait(20) == 4
+def test_a_failed_upload_stops_the_run_long_before_its_checkpoint(loopback, s3, staging):
+    s3.faults.add(Fault(status=403), "PUT")
+    running = loopback.start(no_compression=True, **staging.settings)
+    running.send([tap.schema({"a": tap.TEXT}), tap.record({"id": 1, "a": "x" * 3_000_000})])
+    assert running.process.wait(20) == 4
     assert "AccessDenied" in running.finish().error
 
 
@@ -54,12 +50,13 @@ def test_a_signal_interrupts_a_load_and_cleans_up(loopback, server, staging, tem
     outcome = running.finish()
     assert "Stopped before" in outcome.error
     assert outcome.states == [{"sent": 0}]
-    assert loopback.tables() == {"ITEMS", "WHOLE"}
+    assert loopback.tables() - {"_SDC_LOADS", "_SDC_STATE"} == {"ITEMS", "WHOLE"}
+    assert set(loopback.rows("OUTCOME", "_SDC_LOADS")) == {("stopped",)}
     assert [*staging.keys(), *temp_dir.iterdir(), *server.open_sessions] == []
 
 
 def test_a_signal_ends_the_run_in_time_though_no_server_answers(loopback, server, s3, staging, temp_dir):
-    running = loopback.start(batch_size_rows=1, audit=True, **staging.settings)
+    running = loopback.start(batch_size_rows=1, **staging.settings)
     running.commit(FIRST)
     with Gate(server.faults, holds_all=True), Gate(s3.faults, holds_all=True) as gate:
         running.send([tap.record({"id": 2}), UNSAFE])

@@ -52,8 +52,8 @@ def test_a_keyless_row_lands_once_whichever_reply_is_lost(loopback, server):
     assert loopback.rows("ID") == [(number,) for number in range(len(faults))]
 
 
-def test_a_lost_reply_to_a_commit_stops_a_role_that_may_not_record_its_commits(loopback, server):
-    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^CREATE TABLE .*_SDC_COMMITS", times=None)
+def test_a_lost_reply_to_a_commit_stops_a_role_that_may_not_record_its_runs(loopback, server):
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^CREATE TABLE .*_SDC_LOADS", times=None)
     running = loopback.start(batch_size_rows=1, primary_key_required=False)
     running.commit([KEYLESS, tap.record({"id": 1})])
     server.faults.add(LOST_REPLY, "query", "^COMMIT")
@@ -96,7 +96,7 @@ def test_an_s3_outage_that_outlasts_boto3s_own_tries_is_outlasted(loopback, s3, 
 
 
 def test_any_other_fault_is_not_tried_again(loopback, server):
-    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^MERGE", times=None)
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^MERGE INTO .RAW...ITEMS", times=None)
     outcome = loopback.fail([KEYED, tap.record({"id": 1}), tap.state(1)])
     assert (outcome.exit_code, outcome.states, len(server.faults.injected)) == (4, [], 1)
 
@@ -111,6 +111,7 @@ def test_retries_come_to_an_end(loopback, server, monkeypatch):
     assert time.monotonic() - started > 0.03
 
 
-def test_the_statements_of_the_stage_carry_the_query_tag_too(loopback, server):
+def test_every_statement_carries_the_query_tag(loopback, server):
     loopback.load([KEYED, tap.record({"id": 1})], query_tag="for {{table}}")
-    assert {each.tag for each in server.statements if "_SDC_STAGE_" in each.sql} == {"for ITEMS"}
+    tags = {each.sql.split()[0]: each.tag for each in server.statements}
+    assert (tags["PUT"], tags["COPY"]) == ("for ", "for ITEMS")

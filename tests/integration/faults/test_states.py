@@ -1,4 +1,4 @@
-"""The STATEs of an overwrite. The rule itself is tested in tests/unit/singer/test_states.py."""
+"""The STATEs of an overwrite. The rule itself is tested in tests/unit/commit/test_ledger.py."""
 
 from tests.support import tap
 
@@ -9,11 +9,15 @@ ENDED = [tap.record({"id": 2}), tap.activate_version(1)]
 
 
 def test_a_tap_is_never_told_to_resume_in_the_middle_of_an_overwrite(local):
-    outcome = local.fail(
-        [tap.state("before"), *STARTED, *OTHER, *ENDED, tap.state("after"), {"type": "UNKNOWN"}], **SETTINGS
-    )
-    assert local.rows() == [(1,), (2,)]
+    outcome = local.fail([tap.state("before"), *STARTED, *OTHER, *ENDED, {"type": "UNKNOWN"}], **SETTINGS)
     assert outcome.states == ["before"]
+    assert local.rows() == []
+
+
+def test_a_state_after_an_overwrite_commits_it(local):
+    outcome = local.fail([*STARTED, *OTHER, *ENDED, tap.state("after"), {"type": "UNKNOWN"}], **SETTINGS)
+    assert outcome.states == ["after"]
+    assert local.rows() == [(1,), (2,)]
 
 
 def test_the_last_state_is_printed_even_from_there(local):

@@ -1,0 +1,159 @@
+"""`target-snowflake run`: the tap starts from the stored STATE, and each record lands once."""
+
+import signal
+import time
+
+import psutil
+import pytest
+
+from tests.support import tap
+from tests.support.faults import NO_PRIVILEGE, Fault
+
+KEYLESS = tap.schema(keys=())
+RUN = {"tap_id": "shop", "primary_key_required": False}
+OTHER = [tap.schema(stream="other"), tap.record({"id": 1}, stream="other")]
+
+
+def marks(**bookmarks):
+    return {"bookmarks": {stream: {"id": last} for stream, last in bookmarks.items()}}
+
+
+def events(*numbers):
+    return [each for number in numbers for each in (tap.record({"id": number}), tap.state(marks(items=number)))]
+
+
+@pytest.mark.parametrize("last_line", [b"", b'{"type": "REC'])
+def test_a_tap_that_fails_is_loaded_up_to_its_last_state_and_resumed_from_there(local, invoke, new_tap, last_line):
+    first = new_tap(tap.as_input([KEYLESS, *events(1, 2), tap.record({"id": 3})]) + last_line, ending=7)
+    outcome = invoke(local, "run", *first.arguments, batch_size_rows=1)
+    assert (outcome.exit_code, outcome.states[-1], first.given_state) == (5, marks(items=2), None)
+    assert "The tap exited with status 7" in outcome.error
+    assert local.rows() == [(1,), (2,)]
+
+    second = new_tap([KEYLESS, *events(3), tap.record({"id": 4})])
+    assert invoke(local, "run", *second.arguments).exit_code == 0
+    assert second.given_state == marks(items=2)
+    assert local.rows() == [(1,), (2,), (3,), (4,)]
+    assert local.rows("OUTCOME, ERROR IS NULL", "_SDC_LOADS") == [("failed", False), ("succeeded", True)]
+
+
+def test_a_tap_that_fails_before_any_message_is_recorded(local, invoke, new_tap):
+    assert invoke(local, "run", *new_tap([], ending=1).arguments).exit_code == 5
+    assert local.rows("TABLE_NAME, OUTCOME", "_SDC_LOADS") == [(None, "failed")]
+
+
+def test_full_refresh_and_a_state_file_override_the_stored_state(local, invoke, new_tap, tmp_path):
+    invoke(local, "run", *new_tap([KEYLESS, *events(1)]).arguments)
+    afresh, from_file = new_tap([]), new_tap([])
+    (tmp_path / "state.json").write_text('{"chosen": true}\r\n', encoding="utf-8-sig")
+    invoke(local, "run", "--full-refresh", *afresh.arguments)
+    invoke(local, "run", "--state", tmp_path / "state.json", *from_file.arguments)
+    assert (afresh.given_state, from_file.given_state) == (None, {"chosen": True})
+
+
+def test_only_a_clean_exit_publishes_an_overwrite_whose_bookmark_is_left_out(local, invoke, new_tap):
+    settings = {"streams": {"items": {"load_method": "overwrite"}}}
+    whole = [KEYLESS, tap.record({"id": 1}), *OTHER, tap.state(marks(items=1, other=1))]
+    assert invoke(local, "run", *new_tap(whole).arguments, **settings).exit_code == 0
+    dying = new_tap([KEYLESS, *events(2)], ending=1)
+    assert not invoke(local, "run", *dying.arguments, **settings).states
+    assert dying.given_state == marks(other=1)
+    assert local.rows() == [(1,)]
+
+
+def test_the_run_that_resumes_deletes_the_older_version(local, invoke, new_tap):
+    def sync(*messages, ending=0):
+        invoke(local, "run", *new_tap([tap.schema(), *messages], ending).arguments, activate_version=True)
+        return [row[0] for row in local.rows()]
+
+    assert sync(tap.record({"id": 1}, version=1)) == [1]
+    assert sync(tap.activate_version(2), tap.record({"id": 2}, version=2), tap.state(2), ending=1) == [1, 2]
+    assert sync(tap.record({"id": 3}, version=2)) == [2, 3]
+
+
+def test_rows_that_no_state_covers_wait_while_their_column_widens(local, invoke, new_tap):
+    inferred = tap.schema({"id": None}, keys=())
+    messages = [inferred, tap.record({"v": True}), tap.state(1), tap.record({"v": False}), inferred | {"x": 1}]
+    messages += [*OTHER, tap.record({"v": "text"})]
+    assert invoke(local, "run", *new_tap(messages, ending=1).arguments).exit_code == 5
+    assert local.rows("V") == [("true",)]
+
+
+@pytest.mark.parametrize("older_sends", [[KEYLESS], [tap.schema(), *OTHER]])
+def test_a_newer_run_takes_over_and_the_older_commits_nothing_more(loopback, invoke, new_tap, older_sends):
+    older = new_tap([tap.state("started"), *older_sends, *events(1)], ending="waits")
+    running = loopback.start("run", *older.arguments, **RUN)
+    assert running.next_state() == "started"
+    assert invoke(loopback, "run", *new_tap([older_sends[0], *events(2)]).arguments).exit_code == 0
+    older.let_exit()
+    outcome = running.finish()
+    assert "has taken over" in outcome.error
+    assert "the tap's own log" in outcome.log
+    assert loopback.rows() == [(2,)]
+    assert invoke(loopback, "state").states == [marks(items=2)]
+
+
+def test_a_signal_reaches_the_tap_whose_state_file_follows_the_checkpoints(loopback, invoke, new_tap, monkeypatch):
+    invoke(loopback, "run", *new_tap([tap.state("stored")]).arguments)
+    monkeypatch.setenv("TARGET_SNOWFLAKE_PASSWORD", "secret")
+    waiting = new_tap([KEYLESS, *events(1), tap.record({"id": 2})], ending="waits")
+    running = loopback.start("run", *waiting.arguments, batch_wait_limit_seconds=0.05, **RUN)
+    assert running.next_state() == marks(items=1)
+    (process,) = [each for each in psutil.Process(running.process.pid).children() if "--state" in each.cmdline()]
+    with open(process.cmdline()[-1]) as state_file:  # noqa: PTH123
+        assert state_file.read() == '{"bookmarks":{"items":{"id":1}}}'
+    time.sleep(0.2)
+    running.process.send_signal(signal.SIGTERM)
+    assert "Stopped before" in running.finish().error
+    assert not process.is_running()
+    assert loopback.rows() == [(1,)]
+    assert "TARGET_SNOWFLAKE_PASSWORD" not in waiting.variables
+
+
+def test_a_role_that_may_not_store_the_state_starts_no_tap(loopback, server, invoke, new_tap):
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^CREATE TABLE .*_SDC_STATE", times=None)
+    outcome = invoke(loopback, "run", *new_tap([KEYLESS, *events(1)]).arguments)
+    assert (outcome.exit_code, "ITEMS" in loopback.tables()) == (2, False)
+    assert "Grant it SELECT, INSERT and UPDATE" in outcome.error
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "advice"),
+    [
+        (["--", "tap"], {"tap_id": None}, "--tap-id"),
+        (["--", "no-such-tap"], {}, "cannot be started"),
+        (["--", "tap", "--state=state.json"], {}, "before the --"),
+        (["--state", "missing.json", "--", "tap"], {}, "cannot be read"),
+        (["--state", __file__, "--", "tap"], {}, "JSON"),
+    ],
+)
+def test_a_run_that_cannot_start_says_why(local, invoke, arguments, settings, advice):
+    outcome = invoke(local, "run", *arguments, **settings)
+    assert outcome.exit_code == 2
+    assert advice in outcome.log
+
+
+def test_a_dry_run_resumes_and_changes_nothing(local, invoke, new_tap):
+    invoke(local, "run", *new_tap([KEYLESS, *events(1)]).arguments)
+    before, dry = local.rows(table="_SDC_STATE"), new_tap([KEYLESS, *events(2)])
+    assert invoke(local, "run", "--dry-run", *dry.arguments).exit_code == 0
+    assert (dry.given_state, local.rows(), local.rows(table="_SDC_STATE")) == (marks(items=1), [(1,)], before)
+
+
+def test_reset_removes_one_bookmark_and_the_others_keep_their_exact_text(local, invoke, new_tap):
+    state = '{"currently_syncing": "other", "bookmarks": {"public-items": {"id": 1}, "other": {"at": 1.10}}}'
+    messages = [tap.schema(stream="public-items"), tap.record({"id": 1}, stream="public-items"), *OTHER]
+    invoke(local, "run", *new_tap([*messages, tap.state(tap.verbatim(state))]).arguments)
+    assert "'public-items'" in invoke(local, "reset", "items", "--yes").stdout
+    assert invoke(local, "state").stdout == '{"bookmarks":{"other":{"at": 1.10}}}\n'
+    assert (local.rows(), local.rows(table="OTHER")) == ([], [(1,)])
+
+
+@pytest.mark.parametrize(("state", "resetter"), [({"position": 1}, "shop"), (marks(items=1), "another")])
+def test_a_state_that_a_reset_could_not_edit_is_given_to_no_tap(local, invoke, new_tap, state, resetter):
+    invoke(local, "run", *new_tap([KEYLESS, tap.record({"id": 1}), tap.state(state)]).arguments)
+    invoke(local, "reset", "items", "--yes", tap_id=resetter)
+    again = new_tap([KEYLESS, tap.record({"id": 1}), tap.state(state)])
+    assert "run --full-refresh" in invoke(local, "run", *again.arguments).error
+    assert invoke(local, "run", "--full-refresh", *again.arguments).exit_code == 0
+    assert invoke(local, "state").states == [state]
