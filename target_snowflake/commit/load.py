@@ -14,7 +14,7 @@ from target_snowflake.commit.migrations import TablePlan
 from target_snowflake.commit.staged_rows import StagedRows
 from target_snowflake.errors import WarehouseError
 from target_snowflake.events import RowsChanged
-from target_snowflake.identifiers import TableName, quote
+from target_snowflake.identifiers import TableName
 from target_snowflake.schema.changes import Replacement
 from target_snowflake.schema.load_spec import LoadSpec, TableSpec
 from target_snowflake.schema.tables import Column, Table
@@ -24,7 +24,7 @@ from target_snowflake.transport.copy import copy_into
 from target_snowflake.transport.file_format import FileFormat
 from target_snowflake.warehouse.connection import RetryingConnection, StartOverError
 from target_snowflake.warehouse.sql import conversion, ddl
-from target_snowflake.warehouse.sql.text import select_from_text
+from target_snowflake.warehouse.sql.text import select_from_text, touch_all
 
 _INVALID_JSON = 100069
 
@@ -165,8 +165,7 @@ class Load:
 
     def _copy_if_empty(self, connection: RetryingConnection) -> list[RowsChanged]:
         """An UPDATE that changes nothing proves the table empty, and its lock keeps other loaders' MERGEs waiting."""
-        root, key = self.spec.root.name, quote(self.spec.root.keys[0])
-        (counted,) = connection.execute(f"UPDATE {root.sql} SET {key} = {key}")
+        (counted,) = connection.execute(touch_all(self.spec.root.name, self.spec.root.keys[0]))
         if counted["number of rows updated"]:
             self.may_skip_merge = False
             raise StartOverError

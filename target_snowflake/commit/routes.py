@@ -101,13 +101,15 @@ class Routes:
             self._submit(writer, [*writer.ddl.migrations(), *(writer.ddl.missed_grants() if has_rows else ())])
 
     def start_uploads(self) -> None:
-        self._uploader.start()
+        """An upload may wait for DDL, which saves a login, but not for a MERGE."""
+        is_loading = self.checkpoint and not self.checkpoint.done()
+        self._uploader.start(self._scheduler.idle_worker if is_loading else self._scheduler.least_busy_worker)
 
     def upload_all(self) -> None:
         """The unfinished files too, to free the local disk."""
         for writer in self.writers:
             writer.seal()
-        self._uploader.start()
+        self.start_uploads()
 
     def await_checkpoint(self) -> None:
         if self.checkpoint:
@@ -132,7 +134,7 @@ class Routes:
             writer.values_in_question(table.name, choices, keys),
             TypeChooser(table, desired, settings, choices),
         )
-        self._uploader.start()
+        self.start_uploads()
         self._scheduler.wait(self._uploader.unfinished)
 
         def choose(connection: RetryingConnection, *, may_write: bool = True) -> dict[str, SqlType]:

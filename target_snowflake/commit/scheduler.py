@@ -92,11 +92,15 @@ class Scheduler:
                 self._worker_of[table] = worker
             return self._worker_of[table]
 
+    def least_busy_worker(self) -> LoadWorker:
+        with self._lock:
+            return min(reversed(self._workers), key=lambda worker: worker.unfinished_jobs)
+
     def idle_worker(self) -> LoadWorker:
         """If all are busy, one more starts, even past the limit: reading must not wait for a MERGE."""
+        worker = self.least_busy_worker()
         with self._lock:
-            idle = (worker for worker in reversed(self._workers) if not worker.unfinished_jobs)
-            return next(idle, None) or self._start_worker()
+            return self._start_worker() if worker.unfinished_jobs else worker
 
     def submit(self, worker: LoadWorker, job: Job, *, is_call: bool = False) -> Future[Any]:
         """The error of a call goes to its caller alone."""

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from itertools import count
@@ -46,13 +47,13 @@ class Uploader:
             self._queue.append(spool)
             self.queued_bytes += spool.size
 
-    def start(self) -> None:
+    def start(self, choose_worker: Callable[[], LoadWorker]) -> None:
         """Once the scheduler has finished the jobs that it now has, every enqueued file is in the stage."""
         with self._lock:
             if self._is_scheduled or not self._queue:
                 return
             self._is_scheduled = True
-        worker = self._last[0] if self._last and not self._last[1].done() else self._scheduler.idle_worker()
+        worker = self._last[0] if self._last and not self._last[1].done() else choose_worker()
         upload = partial(self._upload, folder=next(self._paths))
         self._last = worker, self._scheduler.submit(worker, Job(upload, preview=lambda _: upload(None)))
 

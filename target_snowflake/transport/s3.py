@@ -43,9 +43,10 @@ class S3Stage:
         """The metadata of each key that is known to have arrived."""
 
     def upload(self, query: Query, files: Sequence[Path]) -> None:
-        uploads = [
-            self._pool.submit(partial(self._put, file)) for file in files if self._key(file.name) not in self._stored
-        ]
+        with self._changed:
+            self._refuse_if_closed()
+            missing = (file for file in files if self._key(file.name) not in self._stored)
+            uploads = [self._pool.submit(partial(self._put, file)) for file in missing]
         wait(uploads)
         for upload in uploads:
             upload.result()

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
+from target_snowflake.errors import StoppedError
+
 _Result = TypeVar("_Result")
 
 THREAD_NAME = "target-snowflake"
@@ -42,7 +44,7 @@ class BackgroundPool:
         return outcome
 
     def close(self, seconds: float) -> None:
-        """Cancel the actions that have not started, and wait up to `seconds` for the others."""
+        """Fail the actions that have not started, and wait up to `seconds` for the others."""
         self._is_closed = True
         for _ in self._threads:
             self._calls.put(None)
@@ -54,7 +56,7 @@ class BackgroundPool:
 
     def _call(self, action: Callable[[], _Result], outcome: Future[_Result]) -> None:
         if self._is_closed:
-            outcome.cancel()
+            outcome.set_exception(StoppedError())
         else:
             _fulfil(outcome, action)
 

@@ -72,6 +72,11 @@ def insert_all(target: TableName, columns: Iterable[str], source: str, *, overwr
     return f"INSERT {'OVERWRITE ' if overwrite else ''}INTO {target.sql} ({listed})\nSELECT {listed} FROM {source} AS s"
 
 
+def touch_all(table: TableName, column: str) -> str:
+    """It changes no value, but counts the rows and takes the table's lock."""
+    return f"UPDATE {table.sql} SET {quote(column)} = {quote(column)}"
+
+
 def delete_all(table: TableName) -> str:
     return f"DELETE FROM {table.sql}"
 

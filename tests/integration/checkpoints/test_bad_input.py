@@ -33,7 +33,8 @@ def test_the_rows_and_states_before_a_fault_are_kept(local, fault):
 
 def test_so_are_those_before_a_value_that_no_column_may_take(local):
     local.load([tap.schema({"id": None}), tap.record({"id": 0})])
-    outcome = local.fail([tap.schema({"id": None}), *SOUND, tap.record({"id": "text"}), *LATER])
+    opening = [tap.schema({"id": None}), tap.record({"id": 0}), tap.schema(stream="other")]
+    outcome = local.fail([*opening, *SOUND, tap.record({"id": "text"}), *LATER])
     assert outcome.states[-1] == 7
     assert len(local.rows()) == 8
 

@@ -47,11 +47,14 @@ def test_a_table_that_another_loader_has_filled_meanwhile_is_merged(loopback, se
 
 
 @pytest.mark.parametrize(
-    "keys", [["cus_a", "cus_b"], ["", "~~", "}"], ["é", "ü\0"], ["a'\\", "a" * 40, "a" * 40 + "\U0001f600"], ["aÿ", "a~"]]
+    "keys",
+    [["cus_a", "cus_b"], ["", "~~", "}"], ["é", "ü\0"], ["a'\\", "a" * 40, "a" * 40 + "\U0001f600"], ["aÿ", "a~"]],
 )
 def test_text_keys_bound_a_merge_and_still_find_their_rows(local, keys):
     for number in (1, 2):
-        local.load([tap.schema({"id": tap.TEXT, "n": tap.INTEGER}), *tap.records(*({"id": it, "n": number} for it in keys))])
+        local.load(
+            [tap.schema({"id": tap.TEXT, "n": tap.INTEGER}), *tap.records(*({"id": it, "n": number} for it in keys))]
+        )
     assert local.rows() == [(key, 2) for key in sorted(keys)]
 
 
