@@ -111,10 +111,12 @@ def test_its_version_is_that_of_its_records(local, tmp_path):
 @pytest.mark.parametrize(("name", "unit"), [("bad.jsonl", "line"), ("bad.parquet", "row")])
 def test_a_bad_value_is_placed_and_files_stay_until_their_rows_are_committed(local, tmp_path, name, unit):
     good, bad = write(tmp_path / "good.jsonl", [{"id": 1}]), write(tmp_path / name, [{"id": 2}, {"id": None}])
-    outcome = local.fail([SCHEMA, batch(good), state({"n": 1}), batch(bad, format=bad.suffix[1:])])
+    after_state = write(tmp_path / "after_state.jsonl", [{"id": 3}])
+    messages = [SCHEMA, batch(good), state({"n": 1}), batch(after_state), batch(bad, format=bad.suffix[1:])]
+    outcome = local.fail(messages)
 
-    assert f"line 4, file {name!r}, {unit} 2" in outcome.error
-    assert (outcome.states, good.exists(), bad.exists()) == ([{"n": 1}], False, True)
+    assert f"line 5, file {name!r}, {unit} 2" in outcome.error
+    assert (outcome.states, good.exists(), after_state.exists(), bad.exists()) == ([{"n": 1}], False, True, True)
     assert local.rows("id") == [(1,)]
 
 
