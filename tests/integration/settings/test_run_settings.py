@@ -31,11 +31,10 @@ def test_each_statement_is_tagged_with_its_own_table(loopback, server):
     [({"parallelism": 1}, 1), ({"parallelism": 3, "max_parallelism": 2}, 3), ({"parallelism_max": 2}, 2), ({}, 6)],
 )
 def test_as_many_tables_load_at_once_as_parallelism_says(loopback, server, settings, at_once):
-    together, sessions = threading.Barrier(at_once, timeout=60), set()
+    together = threading.Barrier(at_once, timeout=60)
 
     def hold_until_all_are_merging(request):
         if merges_a_stream(request.text):
-            sessions.add(request.session)
             together.wait()
 
     server.faults.hooks.append(hold_until_all_are_merging)
@@ -43,9 +42,7 @@ def test_as_many_tables_load_at_once_as_parallelism_says(loopback, server, setti
     loopback.load(one_row_each(*"abcdef"), **settings)
 
     assert not together.broken
-    assert len(sessions) == at_once
-    # An upload does not wait for a loader that is busy.
-    assert len(server.logins) <= at_once + 1
+    assert len(server.logins) == at_once
 
 
 def test_flush_all_streams_loads_a_slow_stream_with_a_full_one(snowflake):

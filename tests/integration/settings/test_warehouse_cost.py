@@ -31,7 +31,7 @@ def test_40_unchanged_tables_cost_one_login_a_loader_and_no_ddl(loopback, server
 
     loopback.load(one_row_each(40), parallelism=4, default_target_schema_select_permissions=["analyst"])
 
-    assert len(server.logins) <= 4 + 1, "One more may upload."
+    assert len(server.logins) <= 4
     assert [sql for sql in starting(server, "CREATE", "ALTER", "DROP", "GRANT") if "TEMPORARY" not in sql] == []
     # The catalog is read once, and each transaction looks at its table's types.
     assert len(starting(server, "SHOW")) <= 3 + 40

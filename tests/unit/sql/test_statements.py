@@ -25,7 +25,7 @@ from target_snowflake.transport.copy import StagedFiles, copy_into
 from target_snowflake.transport.csv import Csv
 from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.sql import conversion, ddl, loads, masking, show, stages, states, transactions
-from target_snowflake.warehouse.sql.text import select_from_text
+from target_snowflake.warehouse.sql.text import select_from_text, touch_all
 from tests.support.snapshots import GRAMMAR_GAPS, assert_sql_snapshot, grammar_faults
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -215,6 +215,7 @@ def upserts():
     yield from load(spec_of(NOTE, PRICE), key_ranges=REPEATING)
     collated = {NOTE.name: KeyRange("B", "a", is_ascending=False)}
     yield from load(spec_of(key=NOTE._replace(collation="en-ci")), key_ranges=collated)
+    yield touch_all(TABLE, NOTE.name)
 
 
 def bounds_of_text_keys():

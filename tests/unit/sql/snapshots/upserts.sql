@@ -28,3 +28,5 @@ ON COLLATE(t."A""; --", '') = s."A""; --"
 WHEN NOT MATCHED THEN
   INSERT ("A""; --")
   VALUES (s."A""; --");
+
+UPDATE "my raw"."IT'S ""T""" SET "A""; --" = "A""; --";
