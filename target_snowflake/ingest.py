@@ -16,7 +16,7 @@ from typing import NamedTuple
 import msgspec
 
 from target_snowflake.commit.coordinator import Coordinator
-from target_snowflake.convert.conversion import ChunkStart, Conversion, ConversionSettings, KnownStream, convert
+from target_snowflake.convert.conversion import ChunkResult, ChunkStart, ConversionSettings, KnownStream, convert
 from target_snowflake.convert.worker_pool import WorkerPool
 from target_snowflake.errors import InputError
 from target_snowflake.events import ChunkConverted, EventBus, Phase
@@ -38,7 +38,7 @@ class _InFlight(NamedTuple):
     chunk: Chunk
     start: ChunkStart
     known: Mapping[str, KnownStream]
-    conversion: Future[Conversion]
+    conversion: Future[ChunkResult]
 
 
 class Ingest:
@@ -142,7 +142,7 @@ class Ingest:
         for outdated in later:
             self._send(outdated.chunk, is_costly=True)
 
-    def _accept(self, conversion: Conversion, chunk: Chunk) -> None:
+    def _accept(self, conversion: ChunkResult, chunk: Chunk) -> None:
         for converted in conversion.converted:
             for rows in converted.rows:
                 self._streams.report_undeclared(rows.stream, rows.undeclared)

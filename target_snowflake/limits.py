@@ -10,6 +10,9 @@ MAX_STREAMS = 10_000
 
 CHUNK_BYTES = 4 << 20
 
+AUTO_SUSPEND_SECONDS = 60
+"""What the target advises for a warehouse. Less saves little, since each waking is billed for a minute."""
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,12 +12,10 @@ from datetime import UTC, datetime
 from target_snowflake import events
 from target_snowflake.events import Activity, Event, Phase
 from target_snowflake.identifiers import TableName
+from target_snowflake.limits import AUTO_SUSPEND_SECONDS
 from target_snowflake.schema.names import is_own_table
 
 logger = logging.getLogger(__name__)
-
-# The least that AUTO_SUSPEND can usefully be, and what `setup` advises.
-_SUSPENDS_AFTER_SECONDS = 60
 
 
 @dataclass
@@ -92,7 +90,7 @@ class Report:
                 self._count_waking(self._entered_at[phase], now)
 
     def _count_waking(self, started: float, ended: float) -> None:
-        was_asleep = started - self._left_warehouse_at >= _SUSPENDS_AFTER_SECONDS
+        was_asleep = started - self._left_warehouse_at >= AUTO_SUSPEND_SECONDS
         self.wakings += was_asleep
         self.awake_seconds += ended - (started if was_asleep else self._left_warehouse_at)
         self._left_warehouse_at = ended

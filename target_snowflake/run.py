@@ -1,4 +1,4 @@
-"""One run, from the first login to the last STATE. This is where its parts are wired together."""
+"""One run, from the first login to the last STATE. `wiring` makes its parts."""
 
 import errno
 import logging
@@ -8,41 +8,26 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from target_snowflake.commit.checkpoint import Committer
-from target_snowflake.commit.coordinator import Coordinator
-from target_snowflake.commit.load import Loader
-from target_snowflake.commit.loads_table import LoadsTable, Outcome
-from target_snowflake.commit.masks import Masks
-from target_snowflake.commit.migrations import Migrator
-from target_snowflake.commit.routes import Routes
+from target_snowflake.commit.loads_table import Outcome
 from target_snowflake.commit.scheduler import Scheduler, preview_job, run_job
-from target_snowflake.commit.state_table import StateTable, StoredState
-from target_snowflake.commit.uploader import Uploader
-from target_snowflake.commit.writers import Writers
+from target_snowflake.commit.state_table import StoredState
 from target_snowflake.config import Config
-from target_snowflake.convert.conversion import ConversionSettings
 from target_snowflake.errors import ConfigError, InputError, StoppedError, TargetError
 from target_snowflake.events import Event, EventBus, Phase, StateCommitted
 from target_snowflake.export import export_schemas
-from target_snowflake.ingest import Ingest
 from target_snowflake.limits import Limits, cores
 from target_snowflake.report import Report, log_event
-from target_snowflake.schema.names import WORK_PREFIX
 from target_snowflake.sources.bookmarks import without_bookmarks
 from target_snowflake.sources.chunks import Chunk, Sample
 from target_snowflake.sources.tap_process import TapProcess
-from target_snowflake.streams import StreamRegistry
-from target_snowflake.transport import Stage, open_stage
-from target_snowflake.transport.internal import InternalStage
 from target_snowflake.warehouse.background import attempt_within, in_background
-from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.connection import RetryingConnection
-from target_snowflake.warehouse.session import Row
-from target_snowflake.warehouses import Connect, file_format_for, open_warehouse
+from target_snowflake.warehouses import Connect, open_warehouse
+from target_snowflake.wiring import Parts, wire
 
 logger = logging.getLogger(__name__)
 
@@ -58,18 +43,6 @@ _SECONDS_WHEN_FAILED = 10.0
 _LOCAL_BATCH_BYTES = 32 << 20
 
 
-@dataclass(frozen=True)
-class _Parts:
-    scheduler: Scheduler
-    stage: Stage
-    loads: LoadsTable
-    states: StateTable
-    routes: Routes
-    coordinator: Coordinator
-    streams: StreamRegistry
-    ingest: Ingest
-
-
 class Run:
     def __init__(
         self,
@@ -83,7 +56,7 @@ class Run:
     ) -> None:
         """`on_progress` is called often, on the calling thread. `report.state` is safe to print whenever it is.
 
-        `connect` takes the place of the warehouse that `config` names.
+        `connect` takes the place of the warehouse that `config` names. `is_recorded` is about `_SDC_LOADS`.
         """
         self._config = config
         self._connect = connect
@@ -94,7 +67,7 @@ class Run:
         self._stopping = threading.Event()
         self._is_interrupted = self._is_ending = False
         self._source_error: OSError | None = None
-        self._parts: _Parts | None = None
+        self._parts: Parts | None = None
         self.report = Report()
         self.events = EventBus(self.report.add, log_event)
 
@@ -126,7 +99,17 @@ class Run:
         scheduler = Scheduler(_parallelism(config), partial(new_connection, self._stopping), execute, self._poll)
         stack.callback(scheduler.close)
         stack.callback(self._stopping.set)
-        parts = self._parts = self._wire(scheduler, folder, is_exactly_once=isinstance(source, TapProcess))
+        parts = self._parts = wire(
+            config,
+            self._limits,
+            self.report,
+            self.events,
+            scheduler,
+            folder,
+            is_dry_run=self._is_dry_run,
+            is_recorded=self._is_recorded,
+            is_exactly_once=isinstance(source, TapProcess),
+        )
         try:
             if isinstance(source, TapProcess):
                 source = self._start_tap(stack.enter_context(closing(source)), parts, folder)
@@ -143,35 +126,7 @@ class Run:
             self._end_early(error, parts, new_connection)
             raise
 
-    def _wire(self, scheduler: Scheduler, folder: Path, *, is_exactly_once: bool) -> _Parts:
-        config, limits, events, load_id = self._config, self._limits, self.events, self.report.load_id
-
-        def query(sql: str) -> list[Row]:
-            return scheduler.call(lambda connection: connection.query(sql))
-
-        # The login, the format and the stage are checked first, so that a run that cannot work reads no input.
-        file_format = file_format_for(config, query)
-        stage = scheduler.call(
-            lambda connection: connection.retrying(lambda: open_stage(config, connection.session.execute, load_id)),
-            preview=lambda _: InternalStage(load_id),
-        )
-        catalog = Catalog(query, by_schema=not config.disable_table_cache)
-        migrator, staging_prefix = Migrator(catalog, events), f"{WORK_PREFIX}{load_id}".upper()
-        loader = Loader(stage, file_format, migrator.tables, Masks(staging_prefix), staging_prefix)
-        uploader = Uploader(stage, file_format, folder / load_id, scheduler, events)
-        routes = Routes(Writers(load_id, limits, scheduler, catalog, migrator, uploader, loader, events))
-        loads = LoadsTable(config, self.report, migrator, routes.grantees, is_enabled=self._is_recorded)
-        states = StateTable(config, load_id, catalog, migrator)
-        committer = Committer(scheduler, loader, loads, states, events)
-        coordinator = Coordinator(config, limits, routes, committer, events, is_exactly_once=is_exactly_once)
-        streams = StreamRegistry(config, coordinator, routes, self.report.started_at)
-        settings = ConversionSettings(file_format, load_id, limits.cells, ignores_versions=not config.needs_completion)
-        # A trial leaves the files of BATCH messages for the real run.
-        deletes = config.clean_up_batch_files and not (self._is_dry_run or config.is_trial)
-        ingest = Ingest(streams, coordinator, settings, limits, events, self._poll, deletes_batch_files=deletes)
-        return _Parts(scheduler, stage, loads, states, routes, coordinator, streams, ingest)
-
-    def _start_tap(self, tap: TapProcess, parts: _Parts, folder: Path) -> Source:
+    def _start_tap(self, tap: TapProcess, parts: Parts, folder: Path) -> Source:
         def resume(connection: RetryingConnection, *, may_write: bool = True) -> StoredState:
             with self.events.timing(Phase.IN_WAREHOUSE):
                 if may_write:
@@ -192,7 +147,7 @@ class Run:
         edited = without_bookmarks(state or "", self._config.overwrites)
         return tap.start(edited.state if edited else state, folder)
 
-    def _load(self, source: Source, parts: _Parts) -> None:
+    def _load(self, source: Source, parts: Parts) -> None:
         with closing(parts.ingest):
             try:
                 for item in self._timed(source):
@@ -236,7 +191,7 @@ class Run:
         self._on_progress()
 
     def _end_early(
-        self, error: BaseException, parts: _Parts, new_connection: Callable[[threading.Event], RetryingConnection]
+        self, error: BaseException, parts: Parts, new_connection: Callable[[threading.Event], RetryingConnection]
     ) -> None:
         """Never raises, and never takes long: the warehouse may be the very thing that has failed."""
         was_stopped = isinstance(error, StoppedError | KeyboardInterrupt)

@@ -1,7 +1,7 @@
 """Committing a checkpoint, in one waking of the warehouse.
 
 1. The uploads and the DDL are finished first, since they need no warehouse.
-2. The tables that may safely get the same rows again load side by side, each change in a transaction of its own.
+2. The tables that may safely get the same rows again load side by side, each write in a transaction of its own.
 3. The other tables load in one transaction, which also stores the STATE and records the run.
 
 So whenever a run dies, a tap that resumes from the stored STATE sends no row that would land twice. A process that has
@@ -11,13 +11,14 @@ died never sends its COMMIT, so none of its statements can land late.
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from target_snowflake.commit.changes import Apply, Change
 from target_snowflake.commit.load import Loader
 from target_snowflake.commit.loads_table import LoadsTable, Outcome
 from target_snowflake.commit.scheduler import Job, LoadWorker, Scheduler
 from target_snowflake.commit.state_table import StateTable, StoredState
+from target_snowflake.commit.writes import Apply, Write
 from target_snowflake.errors import WarehouseError
 from target_snowflake.events import Activity, ActivityChanged, EventBus, Phase, RowsChanged
 from target_snowflake.identifiers import TableName
@@ -26,16 +27,16 @@ from target_snowflake.warehouse.catalog import current_columns
 from target_snowflake.warehouse.connection import RetryingConnection
 
 
-class TableChanges(NamedTuple):
+class TableWrites(NamedTuple):
     table: TableName
     worker: LoadWorker
-    changes: Sequence[Change]
+    writes: Sequence[Write]
 
 
 class Checkpoint(NamedTuple):
-    tables: Sequence[TableChanges]
+    tables: Sequence[TableWrites]
     state: StoredState
-    """What is safe once these changes are committed."""
+    """What is safe once these writes are committed."""
     ends_the_run: bool
     """Whether the run has then succeeded."""
 
@@ -70,52 +71,55 @@ class Committer:
             return
         submit(first_worker, Job(partial(self._make_own_tables, state=checkpoint.state))).result()
         self._announce(checkpoint.tables, Activity.QUEUED)
-        # In the order of their names, so that two loaders take their locks in the same order.
-        together = sorted((each for each in checkpoint.tables if self._waits_for_state(each, checkpoint)), key=_name)
         apart = [each for each in checkpoint.tables if not self._waits_for_state(each, checkpoint)]
         for load in [submit(each.worker, Job(partial(self._load_apart, table=each))) for each in apart]:
             load.result()
+        # In the order of their names, so that two loaders take their locks in the same order.
+        together = sorted(
+            (each for each in checkpoint.tables if self._waits_for_state(each, checkpoint)), key=attrgetter("table")
+        )
         submit(first_worker, Job(partial(self._transaction, tables=together, checkpoint=checkpoint))).result()
-        if files := [name for each in checkpoint.tables for change in each.changes for name in change.files]:
+        self._announce(checkpoint.tables, None)
+        if files := [name for each in checkpoint.tables for write in each.writes for name in write.files]:
             submit(first_worker, Job(lambda connection: self._loader.stage.discard(connection.query, files)))
 
-    def _waits_for_state(self, table: TableChanges, checkpoint: Checkpoint) -> bool:
-        """A checkpoint's only change does so too, which saves a transaction."""
-        is_alone = len(checkpoint.tables) == len(table.changes) == 1 and table.worker is self._scheduler.first_worker
-        return is_alone or not all(change.is_idempotent for change in table.changes)
+    def _waits_for_state(self, table: TableWrites, checkpoint: Checkpoint) -> bool:
+        """A checkpoint's only write does so too, which saves a transaction."""
+        is_alone = len(checkpoint.tables) == len(table.writes) == 1 and table.worker is self._scheduler.first_worker
+        return is_alone or not all(write.is_idempotent for write in table.writes)
 
     def _make_own_tables(self, connection: RetryingConnection, state: StoredState) -> None:
         self._loads.prepare(connection)
         self._states.prepare(connection, state)
 
-    def _load_apart(self, connection: RetryingConnection, table: TableChanges) -> None:
-        for change in table.changes:
-            self._transaction(connection, [table._replace(changes=[change])], None)
+    def _load_apart(self, connection: RetryingConnection, table: TableWrites) -> None:
+        for write in table.writes:
+            self._transaction(connection, [table._replace(writes=[write])], None)
+        self._announce([table], None)
 
     def _transaction(
-        self, connection: RetryingConnection, tables: Sequence[TableChanges], checkpoint: Checkpoint | None
+        self, connection: RetryingConnection, tables: Sequence[TableWrites], checkpoint: Checkpoint | None
     ) -> None:
-        changes = [(each.table, change) for each in tables for change in each.changes]
-        if not changes and not (self._loads.is_writable or self._states.is_writable):
+        """With a `checkpoint`, this is its last transaction."""
+        writes = [write for each in tables for write in each.writes]
+        if not (writes or self._loads.is_writable or self._states.is_writable):
             return
 
         def prepare() -> Apply:
             staging_names, prepared = self._loader.staging_names(), []
-            for connection.table, change in changes:
-                prepared.append((connection.table, change.prepare(connection, staging_names)))
+            for table, _, some in tables:
+                connection.table = table
+                prepared += [(table, write.prepare(connection, staging_names)) for write in some]
             return partial(apply, prepared)
 
         def apply(prepared: Sequence[tuple[TableName, Apply]]) -> list[RowsChanged]:
             changed = []
-            for connection.table, apply_change in prepared:
-                changed += apply_change()
-            _require_same_types(connection, [change for _, change in changes])
+            for table, apply_write in prepared:
+                connection.table = table
+                changed += apply_write()
+            _require_same_types(connection, writes)
             if checkpoint:
-                # These come last, since their locks hold up every other run in the schema.
-                connection.table = None
-                outcome = Outcome.SUCCEEDED if checkpoint.ends_the_run else Outcome.UNFINISHED
-                self._loads.write(connection, outcome, checkpoint.state.value, changed)
-                self._states.write(connection, checkpoint.state)
+                self._record(connection, checkpoint, changed)
             else:
                 self._states.require_ownership(connection)
             return changed
@@ -124,25 +128,31 @@ class Committer:
         with self._events.timing(Phase.IN_WAREHOUSE):
             changed = connection.transaction(
                 prepare,
-                is_idempotent=all(change.is_idempotent for _, change in changes),
+                is_idempotent=all(write.is_idempotent for write in writes),
                 has_committed=partial(self._loads.has_committed, connection) if checkpoint else lambda: None,
             )
         for event in changed:
             self._events.emit(event)
         if checkpoint:
             self._loads.confirm()
-        for connection.table, change in changes:
-            change.afterwards(connection)
-        self._announce(tables, None)
+        for write in writes:
+            write.afterwards(connection)
 
-    def _announce(self, tables: Sequence[TableChanges], activity: Activity | None) -> None:
+    def _record(self, connection: RetryingConnection, checkpoint: Checkpoint, changed: Sequence[RowsChanged]) -> None:
+        """This comes last in its transaction, since its locks hold up every other run in the schema."""
+        connection.table = None
+        outcome = Outcome.SUCCEEDED if checkpoint.ends_the_run else Outcome.UNFINISHED
+        self._loads.write(connection, outcome, checkpoint.state.value, changed)
+        self._states.write(connection, checkpoint.state)
+
+    def _announce(self, tables: Sequence[TableWrites], activity: Activity | None) -> None:
         for each in tables:
             self._events.emit(ActivityChanged(each.table, activity))
 
 
-def _require_same_types(connection: RetryingConnection, changes: Sequence[Change]) -> None:
+def _require_same_types(connection: RetryingConnection, writes: Sequence[Write]) -> None:
     """Snowflake would round a value without a word, if another loader had retyped its column."""
-    written = {(table, each) for change in changes for table, columns in change.writes.items() for each in columns}
+    written = {(table, each) for write in writes for table, columns in write.columns.items() for each in columns}
     found = current_columns(connection.execute, {table for table, _ in written})
     for table, column in written:
         now = found[table].get(column.name)
@@ -151,7 +161,3 @@ def _require_same_types(connection: RetryingConnection, changes: Sequence[Change
             raise WarehouseError(
                 f"Another process changed the column {column.name!r} of {table} during this run. Run again."
             )
-
-
-def _name(changes: TableChanges) -> TableName:
-    return changes.table

@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from target_snowflake.commit.checkpoint import Checkpoint, Committer, TableChanges
+from target_snowflake.commit.checkpoint import Checkpoint, Committer, TableWrites
 from target_snowflake.commit.completion import CompletionTracker
 from target_snowflake.commit.ledger import StateLedger
 from target_snowflake.commit.methods import LoadMethod
@@ -248,7 +248,7 @@ class Coordinator:
         """Of these tables' covered work."""
         # The largest first, so that the longest load does not start last.
         writers = sorted({*writers} & {*self._covered}, key=lambda writer: (-writer.size, writer.name))
-        changes = {writer: writer.take_covered() for writer in writers}
+        writes = {writer: writer.take_covered() for writer in writers}
         self._routes.migrate(writers, has_rows=True)
         self._routes.start_uploads()
         for writer in writers:
@@ -259,9 +259,7 @@ class Coordinator:
         self._sealed_bytes = 0
         if state := self._ledger.take_safe():
             self._state, self._stored_at = self._state._replace(value=state.value), state.position
-        tables = [
-            TableChanges(each.name, self._routes.worker_for(each), some) for each, some in changes.items() if some
-        ]
+        tables = [TableWrites(each.name, self._routes.worker_for(each), some) for each, some in writes.items() if some]
         outcome = self._routes.checkpoint = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
         self._under_way = _UnderWay(outcome, state and state.value, self._ledger.first_hold)
 

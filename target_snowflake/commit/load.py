@@ -8,10 +8,10 @@ from itertools import count
 
 from target_snowflake import sql_types
 from target_snowflake.commit.batch import Batch, File
-from target_snowflake.commit.changes import Apply, Change, execute
 from target_snowflake.commit.masks import Masks, masked_error
 from target_snowflake.commit.migrations import TablePlan
 from target_snowflake.commit.staged_rows import StagedRows
+from target_snowflake.commit.writes import Apply, Write, execute
 from target_snowflake.errors import WarehouseError
 from target_snowflake.events import RowsChanged
 from target_snowflake.identifiers import TableName
@@ -126,11 +126,11 @@ class Load:
     may_skip_merge: bool
     """Whether the table is thought to be empty."""
 
-    def as_change(self) -> Change:
-        return Change(
+    def as_write(self) -> Write:
+        return Write(
             self._prepare,
             self.batch.method.is_idempotent,
-            writes={table.name: table.columns for table in self.spec.tables},
+            columns={table.name: table.columns for table in self.spec.tables},
             files=[file.name for files in self.batch.files for file in files],
         )
 

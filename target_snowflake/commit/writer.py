@@ -1,4 +1,4 @@
-"""A TableWriter keeps what is waiting to be done to one table, in order, and hands it out as changes."""
+"""A TableWriter keeps what is waiting to be done to one table, in order, and hands it out as writes."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,13 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from target_snowflake.commit.batch import Batch
-from target_snowflake.commit.changes import Apply, Change, execute
 from target_snowflake.commit.column_types import Choices, StoredValues
 from target_snowflake.commit.load import Load, Loader
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.migrations import TablePlan
 from target_snowflake.commit.staged_rows import Statement
 from target_snowflake.commit.table_ddl import TableDdl
+from target_snowflake.commit.writes import Apply, Write, execute
 from target_snowflake.convert.conversion import ConvertedRows
 from target_snowflake.events import EventBus, OtherVersionsLeft
 from target_snowflake.identifiers import TableName
@@ -104,17 +104,17 @@ class TableWriter:
         for batch in self._batches:
             batch.seal()
 
-    def take_covered(self) -> list[Change]:
+    def take_covered(self) -> list[Write]:
         """They may be applied once the files are uploaded and the jobs of `ddl` are done."""
-        steps, self._covered, changes = self._covered, [], []
+        steps, self._covered, writes = self._covered, [], []
         for step in steps:
             if isinstance(step, Batch):
-                changes += self._load(step)
+                writes += self._load(step)
             elif isinstance(step, Publish):
-                changes.append(self._publish(step))
+                writes.append(self._publish(step))
             else:
-                changes.append(self._retire_versions(step))
-        return changes
+                writes.append(self._retire_versions(step))
+        return writes
 
     def values_in_question(
         self, table: TableName, choices: Choices, keys: Sequence[str]
@@ -153,7 +153,7 @@ class TableWriter:
     def _planned(self) -> dict[TableName, Table]:
         return {name: plan.table for name, plan in self.ddl.plans.items()}
 
-    def _load(self, batch: Batch) -> list[Change]:
+    def _load(self, batch: Batch) -> list[Write]:
         batch.seal()
         self.records -= batch.records
         self.size -= batch.size
@@ -161,13 +161,13 @@ class TableWriter:
         is_first, self._has_loaded = not self._has_loaded, True
         planned = self._planned
         spec = batch.spec.with_columns(lambda table, old: planned[table.name].columns[old.name] if planned else old)
-        changes = self._delete_flagged(batch.method, spec) if is_first and spec.hard_delete else []
+        writes = self._delete_flagged(batch.method, spec) if is_first and spec.hard_delete else []
         if self.ddl.is_in_shadow:
             spec = spec.redirected(self.ddl.shadow_names())
         is_empty = is_first and (self.ddl.is_in_shadow or self.ddl.was_empty) and rows >= self._least_rows_to_skip_merge
-        return [*changes, Load(self._loader, batch, spec, self.ddl.plans, is_empty).as_change()] if rows else changes
+        return [*writes, Load(self._loader, batch, spec, self.ddl.plans, is_empty).as_write()] if rows else writes
 
-    def _delete_flagged(self, method: LoadMethod, spec: LoadSpec) -> list[Change]:
+    def _delete_flagged(self, method: LoadMethod, spec: LoadSpec) -> list[Write]:
         """This waits for the first rows, since a stream without any must not wake the warehouse."""
         if self.ddl.was_empty or not (statements := method.delete_flagged(spec)):
             return []
@@ -180,22 +180,22 @@ class TableWriter:
                 return list
             return self._prepare(statements, reads, connection, names_left)
 
-        return [Change(prepare)]
+        return [Write(prepare)]
 
-    def _publish(self, step: Publish) -> Change:
+    def _publish(self, step: Publish) -> Write:
         shadows = self.ddl.leave_shadow()
 
         def drop_shadows(connection: RetryingConnection) -> None:
             logger.info("%s: replaced its rows", self.name)
             self.ddl.drop_shadows(connection)
 
-        return Change(
+        return Write(
             partial(self._prepare, self.method.publish(shadows, step.stored), {}),
-            writes={name: list(shadow.columns.values()) for name, shadow in shadows.items()},
+            columns={name: list(shadow.columns.values()) for name, shadow in shadows.items()},
             afterwards=drop_shadows,
         )
 
-    def _retire_versions(self, step: RetireVersions) -> Change:
+    def _retire_versions(self, step: RetireVersions) -> Write:
         spec, method = self._spec, self.method
         assert spec
 
@@ -204,7 +204,7 @@ class TableWriter:
             self._events.emit(OtherVersionsLeft(self.name, counted["ROW_COUNT"]))
 
         statements = method.retire_versions(spec, step.active_version, step.now)
-        return Change(partial(self._prepare, statements, {self.name: [names.TABLE_VERSION]}), afterwards=count_the_rest)
+        return Write(partial(self._prepare, statements, {self.name: [names.TABLE_VERSION]}), afterwards=count_the_rest)
 
     def _prepare(
         self,

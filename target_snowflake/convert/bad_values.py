@@ -56,18 +56,18 @@ def find_bad_values(extraction: Extraction) -> list[BadValue]:
     """The bad values, in record order. One that a wider column would hold is added to `extraction.drift` instead."""
     found = list(extraction.bad_values)
     for rows in extraction.tables.values():
-        for column, (group, start, stop) in rows.spans.items():
+        for column, (group, start, stop) in rows.slices.items():
             for index in group.bad_between(start, stop) if group.bad else ():
                 bad = BadValue(rows, index - start, column, rows.paths[column], group.original(index), group.bad[index])
                 if not _ask_for_wider_column(extraction, bad):
                     found.append(bad)
             if group.kind is Kind.NUMBER and (rows.table, column) in extraction.drift.extents:
                 # The wider type must also hold the values that did fit. They are not stored yet, so no query sees them.
-                fitting = extent_of(rows.spans[column].texts)
+                fitting = extent_of(rows.slices[column].texts)
                 extraction.drift.add_extent(rows.table, column, fitting, extraction.drift.record or 0)
     root = extraction.root
     for key in extraction.plan.spec.root.keys:
-        if (texts := root.spans[key].texts).null_count:
+        if (texts := root.slices[key].texts).null_count:
             found.append(BadValue(root, int(arrays.valid(texts).argmin()), key, root.paths[key], None, _MISSING_KEY))
     return sorted(found, key=attrgetter("record"))
 
@@ -84,7 +84,7 @@ def set_aside(
         if record is None or len(record) > MAX_TEXT_BYTES:
             place = f"Stream {extraction.plan.stream!r}, {line_of(bad.record)}"
             raise InputError(f"{place}: {_explain(extraction.plan, bad, can_be_kept=record is None)}")
-        loaded = _loaded(bad.rows.spans[bad.column], bad.row)
+        loaded = _loaded(bad.rows.slices[bad.column], bad.row)
         text = placeholders.take_out(record.decode())
         rows.append((bad.rows.table.table, bad.column, f"The value {bad.error.reason}.", text, loaded))
         if not counts[bad.rows.table, bad.column]:
@@ -182,7 +182,7 @@ def _row_and_value(extraction: Extraction, bad: BadValue) -> bytes:
     """A JSON object of the row's key (or for a keyless row, all its values), followed by the bad value."""
     root, spec = extraction.root, extraction.plan.spec
     identity: dict[str, object] = {
-        describe(root.paths[key]): _original(root.spans[key], bad.record) for key in spec.root.keys
+        describe(root.paths[key]): _original(root.slices[key], bad.record) for key in spec.root.keys
     }
     identity = identity or _as_loaded(root, bad.record)
     identity |= {names.level_id(level).lower(): int(places[bad.row]) for level, places in enumerate(bad.rows.positions)}
@@ -200,7 +200,7 @@ def _as_loaded(root: TableRows, record: int) -> dict[str, object]:
         text = _loaded(column, record)
         return Raw(text) if text and column.cells.kind in SEMI_STRUCTURED else text
 
-    present = {name: column for name, column in root.spans.items() if not column.cells.absent[column.start + record]}
+    present = {name: column for name, column in root.slices.items() if not column.cells.absent[column.start + record]}
     return {describe(root.paths[name]): loaded(column) for name, column in present.items()}
 
 

@@ -85,7 +85,7 @@ class ConvertedMessages(NamedTuple):
     """By stream, the version and position of the last ACTIVATE_VERSION that only opened another partition."""
 
 
-class Conversion(NamedTuple):
+class ChunkResult(NamedTuple):
     """How far a chunk could be converted under the plans that were known."""
 
     converted: list[ConvertedMessages]
@@ -101,7 +101,7 @@ class Conversion(NamedTuple):
 
 def convert(
     messages: Messages, first: int, start: ChunkStart, known: Mapping[str, KnownStream], settings: ConversionSettings
-) -> Conversion:
+) -> ChunkResult:
     """Convert the messages from index `first` on, a bounded number of cells at a time."""
     converted: list[ConvertedMessages] = []
     cells, step, end = 0, len(messages.items), len(messages.items)
@@ -118,20 +118,20 @@ def convert(
             if len(segment.states) > 1:
                 end = segment.states[len(segment.states) // 2 - 1] + 1
                 continue
-            return Conversion(converted, cells, first, error=error)
+            return ChunkResult(converted, cells, first, error=error)
         if not isinstance(result, ConvertedMessages):
             # The drift may turn out to be a fault too.
             drifts_at = min(segment.records[name][each.record or 0] for name, each in result.items())
             if earlier_states := [index for index in segment.states if index < drifts_at]:
                 end = earlier_states[-1] + 1
                 continue
-            return Conversion(converted, cells, first, drift=result)
+            return ChunkResult(converted, cells, first, drift=result)
         converted.append(result)
         cells += size
         if segment.is_interrupted:
-            return Conversion(converted, cells, segment.end)
+            return ChunkResult(converted, cells, segment.end)
         first, end = segment.end, end if segment.end < end else len(messages.items)
-    return Conversion(converted, cells, first if messages.fault else None, error=messages.fault)
+    return ChunkResult(converted, cells, first if messages.fault else None, error=messages.fault)
 
 
 @dataclass
@@ -259,7 +259,7 @@ class _StreamRecords:
     def rows(self, blocks: list[EncodedBlock]) -> ConvertedRows:
         place = self.plan.stream, int(self._positions[0]), int(self._positions[-1])
         rejected = blocks.pop() if self._rejected else None
-        bookmark = self._extraction.root.spans.get((self.plan.bookmark or "").upper())
+        bookmark = self._extraction.root.slices.get((self.plan.bookmark or "").upper())
         return ConvertedRows(
             *place,
             len(self._indices),

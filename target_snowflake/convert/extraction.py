@@ -57,7 +57,7 @@ class TableRows:
     """For each enclosing array, outermost first, each row's index in it."""
     values: dict[str, JsonLines] = field(default_factory=dict)
     """The JSON values of each column, until they are moved to a column group."""
-    spans: dict[str, ColumnSlice[ColumnGroup]] = field(default_factory=dict)
+    slices: dict[str, ColumnSlice[ColumnGroup]] = field(default_factory=dict)
     """Where each column's values lie in their column group."""
     paths: dict[str, Path] = field(default_factory=dict)
 
@@ -177,7 +177,7 @@ class Extraction:
         values, rows.values = rows.values, {}
         for column, lines in values.items():
             if planned := self.plan.columns.get((rows.table, column)):
-                added = rows.spans[column] = groups[planned.conversion].add(lines)
+                added = rows.slices[column] = groups[planned.conversion].add(lines)
                 if skips_deletes and column not in (*spec.root.keys, EXTRACTED_AT, TABLE_VERSION):
                     added.cells.leave_unused(added.start, self.deletes)
             elif not (nulls := lines.nulls()).all():

@@ -75,7 +75,7 @@ class BatchBuilder:
 
     @cached_property
     def stats(self) -> BatchStats:
-        groups = {column.cells for rows in self._extraction.tables.values() for column in rows.spans.values()}
+        groups = {column.cells for rows in self._extraction.tables.values() for column in rows.slices.values()}
         longest = max((group.longest for group in groups if group.kind is Kind.NUMBER), default=0)
         if not self._spec.rules.matches_keys:
             return BatchStats(longest_number=longest)
@@ -86,7 +86,7 @@ class BatchBuilder:
             has_deletes=bool(self._extraction.deletes.any()),
             patches_extra=bool(self._patches_extra.any()),
             absence=() if self._absent is None else absence_numbers(self._absent),
-            key_ranges={key.name: key_range(self._root.spans[key.name].texts, key.type) for key in ordered},
+            key_ranges={key.name: key_range(self._root.slices[key.name].texts, key.type) for key in ordered},
         )
 
     def record_batches(self) -> list[RecordBatch]:
@@ -100,7 +100,7 @@ class BatchBuilder:
 
     def _root_column(self, column: Column) -> BatchColumn:
         kind, arrival = column.type.kind, self._arrival
-        if values := self._root.spans.get(column.name):
+        if values := self._root.slices.get(column.name):
             return values
         if column is ARRIVAL:
             return whole_column(kind, _digits(arrival.positions))
@@ -131,7 +131,7 @@ class BatchBuilder:
         levels = {names.level_id(level): places for level, places in enumerate(rows.positions)}
 
         def child_column(column: Column) -> BatchColumn:
-            if values := rows.spans.get(column.name):
+            if values := rows.slices.get(column.name):
                 return values
             if column.name in levels:
                 return whole_column(Kind.NUMBER, _digits(levels[column.name]))
@@ -180,7 +180,7 @@ class BatchBuilder:
     @cached_property
     def _patches_extra(self) -> Mask:
         """Which records change some of the properties in the extra column, and keep the others."""
-        values = self._root.spans.get(self._spec.extra_column or "")
+        values = self._root.slices.get(self._spec.extra_column or "")
         return self._patches & (arrays.valid(values.texts) if values else False)
 
     @cached_property
@@ -189,7 +189,7 @@ class BatchBuilder:
 
     def _lacking(self, slot: Slot) -> Mask | None:
         """Which records leave out both the slot's property and the object or array around it, or None for none."""
-        values = self._root.spans.get(slot) if isinstance(slot, str) else None
+        values = self._root.slices.get(slot) if isinstance(slot, str) else None
         if slot in self._plan.desired_schema.generated or (values and not values.cells.has_absent):
             return None
         absent = values.cells.absent[values.start : values.stop] if values else np.ones(self._count, np.bool_)
@@ -208,7 +208,7 @@ class BatchBuilder:
             return ~deletes if self._spec.hard_delete and deletes.any() else None
         if not self._spec.rules.last_record_wins or self.stats.has_distinct_keys:
             return None
-        keys = _key_numbers([self._root.spans[key].texts for key in self._spec.root.keys])
+        keys = _key_numbers([self._root.slices[key].texts for key in self._spec.root.keys])
         order = np.arange(self._count)
         whole = np.flatnonzero(self._is_whole)
         last_whole = np.zeros(self._count, np.intp)

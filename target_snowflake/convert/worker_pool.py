@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-from target_snowflake.convert.conversion import ChunkStart, Conversion, ConversionSettings, KnownStream
+from target_snowflake.convert.conversion import ChunkResult, ChunkStart, ConversionSettings, KnownStream
 from target_snowflake.events import EventBus, Phase
 from target_snowflake.limits import Limits
 from target_snowflake.sources.chunks import Chunk, widen_pipe
@@ -44,7 +44,7 @@ class _Worker:
         self._known: Mapping[str, KnownStream] = {}
         pickle.dump(settings, self._requests)
 
-    def convert(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream], seconds: float) -> Conversion:
+    def convert(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream], seconds: float) -> ChunkResult:
         """Raises EOFError if the process has died. One that takes longer than `seconds` is killed."""
         changed = (
             {} if known is self._known else {name: it for name, it in known.items() if it is not self._known.get(name)}
@@ -57,7 +57,7 @@ class _Worker:
             pickle.dump((changed, replace(chunk, data=b""), start, len(chunk.data)), self._requests)
             self._requests.write(chunk.data)
             self._requests.flush()
-            reply: Conversion = pickle.load(self._replies)
+            reply: ChunkResult = pickle.load(self._replies)
         except (OSError, pickle.UnpicklingError):
             raise EOFError from None
         finally:
@@ -101,7 +101,7 @@ class WorkerPool:
                 self._workers.append(_Worker(self._settings))
                 self._idle.put(self._workers[-1])
 
-    def submit(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream]) -> Future[Conversion]:
+    def submit(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream]) -> Future[ChunkResult]:
         """`known` must not change afterwards."""
         return self._threads.submit(self._convert, chunk, start, known)
 
@@ -114,7 +114,7 @@ class WorkerPool:
         for worker in self._workers:
             worker.close()
 
-    def _convert(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream]) -> Conversion:
+    def _convert(self, chunk: Chunk, start: ChunkStart, known: Mapping[str, KnownStream]) -> ChunkResult:
         worker = self._idle.get()
         try:
             with self._events.timing(Phase.CONVERTING):
@@ -122,7 +122,7 @@ class WorkerPool:
         except EOFError:
             worker = self._replace(worker)
             # The chunk itself may have killed the worker, so the main process converts it.
-            return Conversion([], stop=0)
+            return ChunkResult([], stop=0)
         finally:
             self._idle.put(worker)
 

@@ -51,6 +51,8 @@ class Account:
     scratch: Path
     external_storage: Storage | None
     show_limit: int
+    auto_suspend: int | None
+    """What SHOW WAREHOUSES says. Nothing here sleeps."""
     locks: Locks = field(default_factory=Locks)
     stages: dict[TableName, Stage] = field(default_factory=dict)
     implicit_stages: dict[str | TableName, Stage] = field(default_factory=dict)

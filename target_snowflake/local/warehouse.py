@@ -54,6 +54,7 @@ class LocalWarehouse:
         temp_dir: Path | None = None,
         show_limit: int = SHOW_LIMIT,
         external_storage: Storage | None = None,
+        auto_suspend: int | None = 60,
     ) -> None:
         self._sessions: set[LocalSession] = set()
         self._opening = threading.Lock()
@@ -71,7 +72,7 @@ class LocalWarehouse:
         except (duckdb.Error, OSError, WarehouseError) as error:
             reason = next((reason for sign, reason in _REASONS.items() if sign in str(error)), str(error))
             raise WarehouseError(f"Cannot open the local warehouse {path}: {reason}.") from error
-        self._account = Account(database, catalog, read_only, scratch, external_storage, show_limit)
+        self._account = Account(database, catalog, read_only, scratch, external_storage, show_limit, auto_suspend)
 
     def connect(self, login: Login | None = None, parameters: Mapping[str, object] | None = None) -> LocalSession:
         """Session parameters that the local warehouse does not know are ignored, since drivers send many."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, TargetError, WarehouseError
 from target_snowflake.identifiers import TableName
+from target_snowflake.limits import AUTO_SUSPEND_SECONDS
 from target_snowflake.operations.awkward import COLUMNS
 from target_snowflake.operations.privileges import scratch_schema, try_making_tables
 from target_snowflake.operations.repeated_copy import rows_after_repeated_copy
@@ -20,7 +21,7 @@ from target_snowflake.transport.parquet import Parquet
 from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.masking import masked_kinds
 from target_snowflake.warehouse.session import Session
-from target_snowflake.warehouse.sql import ddl, inspection
+from target_snowflake.warehouse.sql import administration, ddl, inspection
 from target_snowflake.warehouses import file_format_for, open_warehouse
 
 
@@ -59,7 +60,11 @@ class CheckSteps:
         (found,) = self._session.execute(inspection.CURRENT_WAREHOUSE)
         if not found["WAREHOUSE_NAME"]:
             raise ConfigError("The session has no warehouse. Set warehouse to one on which the role has USAGE.")
-        return str(found["WAREHOUSE_NAME"])
+        name = str(found["WAREHOUSE_NAME"])
+        listed = self._session.execute(inspection.SHOW_WAREHOUSES)
+        if idle := [row["auto_suspend"] for row in listed if row["name"] == name]:
+            _require_quick_suspension(name, idle[0])
+        return name
 
     def privileges(self) -> str:
         config, catalog = self._config, Catalog(self._session.execute)
@@ -146,7 +151,7 @@ class CheckSteps:
     def stage(self) -> str:
         plain = self._without_format_or_key()
         self._table.load_one_value(plain)
-        return f"a file loads through {'.'.join(plain.stage) if plain.stage else 'a temporary internal stage'}"
+        return f"a file loads through {'.'.join(plain.stage) if plain.stage else 'the internal stage of the user'}"
 
     def repeated_copy(self) -> str:
         count = rows_after_repeated_copy(self._without_format_or_key(), self._session, self._schema)
@@ -233,3 +238,11 @@ class CheckSteps:
         except OSError as error:
             raise ConfigError(f"The local warehouse {path} cannot be made: {error.strerror}.") from None
         return Path(self._undo.enter_context(folder), path.name)
+
+
+def _require_quick_suspension(warehouse: str, idle_seconds: int | None) -> None:
+    if not idle_seconds or int(idle_seconds) > AUTO_SUSPEND_SECONDS:
+        when = f"is billed for {idle_seconds} idle seconds after each checkpoint" if idle_seconds else "never suspends"
+        raise NoteworthyError(
+            f"{warehouse} {when}. To pay less, have its owner run: {administration.suspend_quickly(warehouse)};"
+        )

@@ -14,7 +14,7 @@ from target_snowflake.transport import open_stage
 from target_snowflake.transport.copy import copy_into
 from target_snowflake.transport.csv import Csv
 from target_snowflake.warehouse.session import Session
-from target_snowflake.warehouse.sql import ddl, inspection, transactions
+from target_snowflake.warehouse.sql import ddl, inspection, show, transactions
 
 _COLUMNS = [Column("ID", sql_types.INTEGER)]
 
@@ -35,6 +35,8 @@ def rows_after_repeated_copy(config: Config, session: Session, schema: str) -> i
             session.execute(transactions.BEGIN)
             try:
                 session.execute(copy)
+                # A checkpoint looks at its columns before its COMMIT, which must not end the transaction.
+                session.execute(show.columns_of(table))
             finally:
                 session.execute(ending)
     return len(session.execute(inspection.select_all(table, ["ID"])))

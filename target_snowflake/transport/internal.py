@@ -46,6 +46,12 @@ class InternalStage:
                 self._is_line_slow = True
                 logger.warning("An upload ran out of time, so files are now uploaded one at a time.")
             raise
+        # The driver takes any HTTP 200 for a stored file, even a proxy's web page.
+        arrived = {row["name"].rpartition("/")[2] for row in query(sql.list_files(self._location))}
+        if not arrived.issuperset(file.name for file in files):
+            raise WarehouseError(
+                "An upload did not arrive. Check that any proxy lets uploads reach the stage.", transient=True
+            )
 
     def locate(self, names: Sequence[str]) -> StagedFiles:
         return StagedFiles(self._location, tuple(names))

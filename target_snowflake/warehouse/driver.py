@@ -93,7 +93,6 @@ class _DriverSession:
         self._id = connection.session_id
         self._version = version
         self._secrets = secrets
-        self._has_uploaded = False
         self._closed: Future[Any] = Future()
 
     def execute(self, sql: str, *, tag: str | None = None) -> list[Row]:
@@ -120,9 +119,7 @@ class _DriverSession:
         options: dict[str, Any] = {}
         if tag:
             options[self._version.statement_parameters] = {"QUERY_TAG": tag[:_MAX_TAG_LENGTH]}
-        step = Step.AFTER_UPLOAD if self._has_uploaded else Step.STATEMENT
-        self._has_uploaded |= sql.startswith("PUT ")
-        with _explaining_faults(step, self._secrets), self._connection.cursor() as cursor:
+        with _explaining_faults(Step.STATEMENT, self._secrets), self._connection.cursor() as cursor:
             # Given no values to bind, the driver leaves a % alone.
             rows = cursor.execute(sql, **options).fetchall()
             _require_every_chunk(len(rows), cursor.get_result_batches() or [])

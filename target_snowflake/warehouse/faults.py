@@ -33,7 +33,6 @@ _BAD_CERTIFICATE = re.compile(
 )
 _PROXY_WANTS_LOGIN = re.compile(r"\b407 Proxy|proxy auth\w+ required", re.IGNORECASE)
 _NO_SUCH_ADDRESS = re.compile(r"\b404 Not Found")
-_MISSING_FILE = re.compile(r"Remote file .* was not found", re.DOTALL)
 
 _CHECK_ADDRESS = "Check account, which looks like myorg-myaccount, and host and port if they are set."
 _CHECK_NETWORK = "Check the network, and any proxy, between this machine and Snowflake."
@@ -123,8 +122,6 @@ _MAX_LENGTH = 600
 class Step(Enum):
     LOGIN = auto()
     STATEMENT = auto()
-    AFTER_UPLOAD = auto()
-    """A statement of a session that has PUT files."""
 
 
 class DriverFault(NamedTuple):
@@ -160,14 +157,9 @@ def explain(fault: DriverFault, step: Step, secrets: Iterable[Secret]) -> Wareho
         return WarehouseError(
             f"Snowflake driver error: {text[:_MAX_LENGTH]}. {advice}".rstrip(), transient=is_transient
         )
-    if step is Step.AFTER_UPLOAD and _MISSING_FILE.match(fault.message):
-        # The driver takes any HTTP 200 for a stored file, even a proxy's web page.
-        is_transient, advice = True, "The upload did not arrive. Check that any proxy lets uploads reach the stage."
-    else:
-        is_transient, advice = fault.code in _TRANSIENT, _advice(fault)
     query = f" in query {fault.query_id}" if fault.query_id else ""
-    message = f"Snowflake error {fault.code:06d}{query}: {text}. {advice}"
-    return WarehouseError(message.rstrip(), code=fault.code, transient=is_transient)
+    message = f"Snowflake error {fault.code:06d}{query}: {text}. {_advice(fault)}"
+    return WarehouseError(message.rstrip(), code=fault.code, transient=fault.code in _TRANSIENT)
 
 
 def _network_cause(error: BaseException) -> str:

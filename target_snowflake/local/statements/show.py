@@ -187,6 +187,11 @@ def _yes_no(truth: bool) -> str:
     return "Y" if truth else "N"
 
 
+def _warehouses(context: Context, wanted: _Filter) -> _Rows:
+    if (name := context.login.warehouse) and wanted.admits(name):
+        yield name, "Y", context.account.auto_suspend
+
+
 _PLACE = "name database_name schema_name"
 _LISTINGS: dict[str, tuple[str, Callable[[Context, _Filter], _Rows]]] = {
     "SCHEMAS": ("name is_current database_name", _schemas),
@@ -198,5 +203,6 @@ _LISTINGS: dict[str, tuple[str, Callable[[Context, _Filter], _Rows]]] = {
     "COLUMNS": (f"table_{_PLACE} column_name data_type null? default kind expression comment", _columns),
     "PRIMARY KEYS": (f"table_{_PLACE} column_name key_sequence constraint_name rely", _primary_keys),
     "FILE FORMATS": (f"{_PLACE} type format_options", _file_formats),
+    "WAREHOUSES": ("name is_current auto_suspend", _warehouses),
     "STAGES": (f"{_PLACE} url has_credentials has_encryption_key type cloud", _stages),
 }

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from target_snowflake.identifiers import literal, qualified, quote
+from target_snowflake.limits import AUTO_SUSPEND_SECONDS
 from target_snowflake.warehouse.sql.text import lines
+
+_AUTO_SUSPEND = f"AUTO_SUSPEND = {AUTO_SUSPEND_SECONDS}"
 
 
 def use_role(role: str) -> str:
@@ -26,8 +29,12 @@ def create_service_user(user: str, role: str, warehouse: str, *, public_key: str
 
 
 def create_warehouse(warehouse: str) -> str:
-    options = "WAREHOUSE_SIZE = XSMALL", "AUTO_SUSPEND = 60", "AUTO_RESUME = TRUE", "INITIALLY_SUSPENDED = TRUE"
+    options = "WAREHOUSE_SIZE = XSMALL", _AUTO_SUSPEND, "AUTO_RESUME = TRUE", "INITIALLY_SUSPENDED = TRUE"
     return _create("WAREHOUSE", [warehouse], *options)
+
+
+def suspend_quickly(warehouse: str) -> str:
+    return f"ALTER WAREHOUSE {quote(warehouse)} SET {_AUTO_SUSPEND}"
 
 
 def create_database(database: str) -> str:

@@ -6,6 +6,7 @@ from target_snowflake.identifiers import TableName, quote
 from target_snowflake.warehouse.sql.text import column_list, lines
 
 CURRENT_LOGIN = 'SELECT CURRENT_USER() AS "USER_NAME", CURRENT_ROLE() AS "ROLE_NAME"'
+SHOW_WAREHOUSES = "SHOW WAREHOUSES"
 CURRENT_WAREHOUSE = 'SELECT CURRENT_WAREHOUSE() AS "WAREHOUSE_NAME"'
 SHOW_SCHEMAS = "SHOW SCHEMAS IN DATABASE"
 

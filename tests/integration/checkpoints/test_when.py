@@ -114,7 +114,7 @@ def test_the_batch_size_that_pipelinewise_writes_by_itself_counts_as_unset(local
 
 
 def test_the_summary_counts_a_waking_after_each_pause(local, monkeypatch):
-    monkeypatch.setattr(report, "_SUSPENDS_AFTER_SECONDS", 0.05)
+    monkeypatch.setattr(report, "AUTO_SUSPEND_SECONDS", 0.05)
     run = Run(parse(local.settings | {"batch_size_rows": 1}))
 
     def source():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
@@ -9,10 +10,12 @@ from target_snowflake import __version__
 from target_snowflake.config import parse
 from target_snowflake.errors import WarehouseError
 from target_snowflake.local.session import LocalSession
+from target_snowflake.operations.check import check as run_checks
 from target_snowflake.transport.bucket import Bucket
-from tests.support.accounts import Account, new_master_key, set_up_loopback
+from tests.support.accounts import LOGIN, Account, new_master_key, set_up_loopback
 from tests.support.commands import invoke, operate
 from tests.support.faults import Fault
+from tests.support.snowflake_server import SnowflakeServer
 from tests.support.tap import record, schema
 
 SUBJECTS = [
@@ -79,6 +82,16 @@ def test_an_account_with_nothing_set_up_passes(snowflake):
     assert outcome.exit_code == 0, outcome.stdout
     assert "internal stage" in findings(outcome)["stage"][1]
     assert snowflake.tables() == set()
+
+
+@pytest.mark.parametrize(("seconds", "words"), [(600, "600 idle seconds"), (None, "never suspends")])
+def test_a_warehouse_that_idles_for_long_is_noted_with_the_fix(seconds, words):
+    with SnowflakeServer(auto_suspend=seconds) as server:
+        config = parse(LOGIN | server.address | {"default_target_schema": "RAW", "warehouse": "LOADING"})
+        with closing(run_checks(lambda: config)) as found:
+            finding = next(each for each in found if each.subject == "warehouse")
+    assert (finding.status, words in finding.detail) == ("note", True)
+    assert finding.detail.endswith('ALTER WAREHOUSE "LOADING" SET AUTO_SUSPEND = 60;')
 
 
 def test_a_local_file_passes_and_is_neither_made_nor_added_to(local):

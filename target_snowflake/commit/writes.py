@@ -1,4 +1,4 @@
-"""What a checkpoint does to a table. Each change is prepared, and then applied within a transaction."""
+"""What a checkpoint does to a table. Each write is prepared, and then applied within a transaction."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +15,12 @@ Apply = Callable[[], list[RowsChanged]]
 
 
 @dataclass(frozen=True)
-class Change:
+class Write:
     prepare: Callable[[RetryingConnection, Iterator[str]], Apply]
     """It may run DDL, and name staging tables from the iterator. It runs again before each try, on a new session."""
     is_idempotent: bool = True
     """Whether applying it twice leaves the same table."""
-    writes: Mapping[TableName, Collection[Column]] = field(default_factory=dict)
+    columns: Mapping[TableName, Collection[Column]] = field(default_factory=dict)
     """The columns that must still have these types when it commits."""
     files: Sequence[str] = ()
     """The staged files that it loads."""

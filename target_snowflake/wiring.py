@@ -1,0 +1,81 @@
+"""The parts of a run, and what each is given. Nothing else knows them all."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from target_snowflake.commit.checkpoint import Committer
+from target_snowflake.commit.coordinator import Coordinator
+from target_snowflake.commit.load import Loader
+from target_snowflake.commit.loads_table import LoadsTable
+from target_snowflake.commit.masks import Masks
+from target_snowflake.commit.migrations import Migrator
+from target_snowflake.commit.routes import Routes
+from target_snowflake.commit.scheduler import Scheduler
+from target_snowflake.commit.state_table import StateTable
+from target_snowflake.commit.uploader import Uploader
+from target_snowflake.commit.writers import Writers
+from target_snowflake.config import Config
+from target_snowflake.convert.conversion import ConversionSettings
+from target_snowflake.events import EventBus
+from target_snowflake.ingest import Ingest
+from target_snowflake.limits import Limits
+from target_snowflake.report import Report
+from target_snowflake.schema.names import WORK_PREFIX
+from target_snowflake.streams import StreamRegistry
+from target_snowflake.transport import Stage, open_stage
+from target_snowflake.transport.internal import InternalStage
+from target_snowflake.warehouse.catalog import Catalog
+from target_snowflake.warehouse.session import Row
+from target_snowflake.warehouses import file_format_for
+
+
+@dataclass(frozen=True)
+class Parts:
+    scheduler: Scheduler
+    stage: Stage
+    loads: LoadsTable
+    states: StateTable
+    routes: Routes
+    coordinator: Coordinator
+    streams: StreamRegistry
+    ingest: Ingest
+
+
+def wire(
+    config: Config,
+    limits: Limits,
+    report: Report,
+    events: EventBus,
+    scheduler: Scheduler,
+    folder: Path,
+    *,
+    is_dry_run: bool,
+    is_recorded: bool,
+    is_exactly_once: bool,
+) -> Parts:
+    load_id = report.load_id
+
+    def query(sql: str) -> list[Row]:
+        return scheduler.call(lambda connection: connection.query(sql))
+
+    # The login, the format and the stage are checked first, so that a run that cannot work reads no input.
+    file_format = file_format_for(config, query)
+    stage = scheduler.call(
+        lambda connection: connection.retrying(lambda: open_stage(config, connection.session.execute, load_id)),
+        preview=lambda _: InternalStage(load_id),
+    )
+    catalog = Catalog(query, by_schema=not config.disable_table_cache)
+    migrator, staging_prefix = Migrator(catalog, events), f"{WORK_PREFIX}{load_id}".upper()
+    loader = Loader(stage, file_format, migrator.tables, Masks(staging_prefix), staging_prefix)
+    uploader = Uploader(stage, file_format, folder / load_id, scheduler, events)
+    routes = Routes(Writers(load_id, limits, scheduler, catalog, migrator, uploader, loader, events))
+    loads = LoadsTable(config, report, migrator, routes.grantees, is_enabled=is_recorded)
+    states = StateTable(config, load_id, catalog, migrator)
+    committer = Committer(scheduler, loader, loads, states, events)
+    coordinator = Coordinator(config, limits, routes, committer, events, is_exactly_once=is_exactly_once)
+    streams = StreamRegistry(config, coordinator, routes, report.started_at)
+    settings = ConversionSettings(file_format, load_id, limits.cells, ignores_versions=not config.needs_completion)
+    # A trial leaves the files of BATCH messages for the real run.
+    deletes = config.clean_up_batch_files and not (is_dry_run or config.is_trial)
+    ingest = Ingest(streams, coordinator, settings, limits, events, scheduler.on_wait, deletes_batch_files=deletes)
+    return Parts(scheduler, stage, loads, states, routes, coordinator, streams, ingest)
