@@ -71,6 +71,7 @@ def wire(
     routes = Routes(Writers(load_id, limits, scheduler, catalog, migrator, uploader, loader, events))
     loads = LoadsTable(config, report, migrator, routes.grantees, is_enabled=is_recorded)
     states = StateTable(config, load_id, catalog, migrator)
+    migrator.require_ownership = states.require_ownership
     committer = Committer(scheduler, loader, loads, states, events)
     coordinator = Coordinator(config, limits, routes, committer, events, is_exactly_once=is_exactly_once)
     streams = StreamRegistry(config, coordinator, routes, report.started_at)

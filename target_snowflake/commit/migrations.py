@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -46,6 +46,8 @@ class Migrator:
         """The statements about schemas, each of which is needed once."""
         self.tables: dict[TableName, Table] = {}
         """The tables as they are in the warehouse, as far as the run knows."""
+        self.require_ownership: Callable[[RetryingConnection], None] = lambda _: None
+        """Raises if a newer run has taken over, whose columns this one must then not convert."""
 
     def migrate(self, connection: RetryingConnection, plan: TablePlan) -> None:
         name = plan.table.name
@@ -53,7 +55,7 @@ class Migrator:
             with self._lock:
                 for sql in self._unsent_schema_statements(plan):
                     (grant if sql.startswith("GRANT") else RetryingConnection.query)(connection, sql)
-        attempt = _Convergence(connection, self._events, self.tables.get(name), plan)
+        attempt = _Convergence(connection, self._events, self.tables.get(name), plan, self.require_ownership)
         self.tables[name] = connection.retrying(attempt.run)
         for role in plan.grantees if is_new else ():
             grant(connection, ddl.grant_select(name, role))
@@ -132,6 +134,7 @@ class _Convergence:
     events: EventBus
     known: Table | None
     plan: TablePlan
+    require_ownership: Callable[[RetryingConnection], None]
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     """Fixed, so that every look gives a retired column the same name."""
     has_started: bool = False
@@ -169,6 +172,7 @@ class _Convergence:
             self.journals.append(step.journal)
             statements = ddl.replace_columns(todo.table, step)
             with self.events.timing(Phase.IN_WAREHOUSE):
+                self.require_ownership(self.connection)
                 for sql in statements.copy_and_retire:
                     execute(sql)
                 is_as_thought = not any(execute(statements.count_miscopied)[0].values())
@@ -186,6 +190,8 @@ class _Convergence:
         stored = Catalog(self.connection.execute, by_schema=False).table(self.plan.table.name)
         if stored:
             undoing, stored = undo_unfinished(stored, self.journals)
+            if undoing:
+                self.require_ownership(self.connection)
             for step in undoing:
                 self.connection.execute(ddl.make_change(stored, step))
             if undoing and not self.journals:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from target_snowflake.commit.column_types import Choices, TypeChooser
 from target_snowflake.commit.methods import LoadMethod
@@ -12,12 +14,12 @@ from target_snowflake.commit.scheduler import Job, LoadWorker
 from target_snowflake.commit.writer import TableWriter
 from target_snowflake.commit.writers import Writers
 from target_snowflake.config import StreamSettings
-from target_snowflake.events import RecordsRead
+from target_snowflake.events import Phase, RecordsRead
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.desired import DesiredSchema
 from target_snowflake.schema.tables import DesiredTable, Table
 from target_snowflake.sql_types import SqlType
-from target_snowflake.warehouse.connection import RetryingConnection, StartOverError
+from target_snowflake.warehouse.connection import RetryingConnection, starting_over
 
 
 @dataclass(frozen=True)
@@ -130,22 +132,19 @@ class Routes:
         self.await_checkpoint()
         self._submit(writer, writer.ddl.note_stored(table.name))
         keys = desired.keys if table.name == writer.name and desired.primary_key else ()
-        values, chooser = (
-            writer.values_in_question(table.name, choices, keys),
-            TypeChooser(table, desired, settings, choices),
-        )
+        waiting = writer.waiting_in_doubt(table.name, choices)
         self.start_uploads()
         self._scheduler.wait(self._uploader.unfinished)
+        chooser = TypeChooser(table, desired, settings, choices)
+
+        def look(connection: RetryingConnection, *, may_write: bool) -> dict[str, SqlType]:
+            connection.table = writer.name
+            stored, to_stage = writer.stored_values(table.name, keys), waiting if may_write else []
+            values = chain(stored, (writer.staged_values(connection, *each, keys) for each in to_stage))
+            with self._writers.events.timing(Phase.IN_WAREHOUSE) if stored or to_stage else nullcontext():
+                return chooser.choose(connection.execute, values, may_write=may_write)
 
         def choose(connection: RetryingConnection, *, may_write: bool = True) -> dict[str, SqlType]:
-            connection.table = writer.name
-            try:
-                return connection.retrying(
-                    lambda: chooser.choose(
-                        connection.execute, values(connection if may_write else None), may_write=may_write
-                    )
-                )
-            except StartOverError:
-                return choose(connection)
+            return connection.retrying(partial(starting_over, partial(look, connection, may_write=may_write)))
 
         return self._scheduler.call(choose, on=self.worker_for(writer), preview=partial(choose, may_write=False))

@@ -116,34 +116,34 @@ class TableWriter:
                 writes.append(self._retire_versions(step))
         return writes
 
-    def values_in_question(
-        self, table: TableName, choices: Choices, keys: Sequence[str]
-    ) -> Callable[[RetryingConnection | None], Iterator[StoredValues]]:
-        """What gives the values that a column's new type has to hold: the stored ones, and those that wait.
-
-        Call that on the table's load worker, once earlier jobs are done. Without a connection it changes nothing.
-        """
-        waiting = [
+    def waiting_in_doubt(self, table: TableName, choices: Choices) -> list[tuple[Batch, int]]:
+        """Seal the batches whose values may not fit these types. Returns each with the table's number in its spec."""
+        found = [
             (batch, number)
             for batch in self._batches
             for number, each in enumerate(batch.spec.tables)
             if each.name == table and not _surely_fits(batch, each, choices)
         ]
-        for batch, _ in waiting:
+        for batch, _ in found:
             batch.seal()
+        return found
 
-        def values(connection: RetryingConnection | None) -> Iterator[StoredValues]:
-            for name, has_keys in self.ddl.tables_holding(table):
-                if stored := self._loader.tables.get(name):
-                    yield StoredValues(stored, keys if has_keys else (), name.sql)
-            staging = table._replace(table=next(self._loader.staging_names()))
-            for batch, number in waiting if connection else ():
-                assert connection
-                columns = batch.spec.file_columns(batch.spec.tables[number])
-                source = self._loader.stage_rows(connection, staging, columns, batch, number)
-                yield StoredValues(Table(staging, {each.name: each for each in columns}), keys, source)
+    def stored_values(self, table: TableName, keys: Sequence[str]) -> list[StoredValues]:
+        """Call this on the table's load worker, which has made all earlier changes."""
+        return [
+            StoredValues(self._loader.tables[name], keys if has_keys else (), name.sql)
+            for name, has_keys in self.ddl.tables_holding(table)
+            if name in self._loader.tables
+        ]
 
-        return values
+    def staged_values(
+        self, connection: RetryingConnection, batch: Batch, number: int, keys: Sequence[str]
+    ) -> StoredValues:
+        """Copy rows that wait into a staging table, to look at them. The next call replaces that table."""
+        table = batch.spec.tables[number]
+        name, columns = table.name._replace(table=next(self._loader.staging_names())), batch.spec.file_columns(table)
+        source = self._loader.stage_rows(connection, name, columns, batch, number)
+        return StoredValues(Table(name, {each.name: each for each in columns}), keys, source)
 
     @property
     def _batches(self) -> list[Batch]:

@@ -32,5 +32,6 @@ def without_bookmarks(state: str, is_removed: Callable[[str], bool]) -> Edited |
         msgspec.json.encode({key: each for key, each in bookmarks.items() if key not in removed})
     )
     # Some taps skip the streams before this one, which may be those that they are to send again.
-    members.pop("currently_syncing", None)
+    if "currently_syncing" in members:
+        members["currently_syncing"] = Raw(b"null")
     return Edited(placeholders.take_out(msgspec.json.encode(members).decode()), removed)

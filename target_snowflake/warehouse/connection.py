@@ -20,7 +20,13 @@ _TAG_TOKEN = re.compile(r"\{\{(database|schema|table)\}\}")
 
 
 class StartOverError(Exception):
-    """A transaction has learned that it needs other statements. It is rolled back, and prepared again."""
+    """Some work has learned that it needs other statements. A transaction is rolled back, and prepared again."""
+
+
+def starting_over(work: Callable[[], T]) -> T:
+    while True:
+        with suppress(StartOverError):
+            return work()
 
 
 class _Tagged:
@@ -106,9 +112,7 @@ class RetryingConnection:
             if in_doubt and verdict is None and not is_idempotent:
                 raise WarehouseError("The reply to a COMMIT was lost, and nothing can tell whether its rows landed.")
             in_doubt = None
-            while True:
-                with suppress(StartOverError):
-                    return commit(prepare())
+            return starting_over(lambda: commit(prepare()))
 
         def commit(change: Callable[[], T]) -> T:
             nonlocal in_doubt
@@ -130,13 +134,19 @@ class RetryingConnection:
         try:
             return self.retrying(attempt)
         except BaseException:
-            # Logging out rolls back.
-            self.close()
+            self._abandon_transaction()
             raise
 
     def close(self) -> int | None:
         session, self._session = self._session, None
         return session.close() if session else None
+
+    def _abandon_transaction(self) -> None:
+        """Logging out rolls back too, but a logout is sent only once, and the locks would outlast a lost one."""
+        if session := self._session:
+            with suppress(WarehouseError):
+                session.execute(transactions.ROLLBACK)
+        self.close()
 
     def _give_up_session(self) -> None:
         """Its last statement may still be running, and must not land after those that follow it."""

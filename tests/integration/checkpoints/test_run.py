@@ -93,6 +93,17 @@ def test_a_newer_run_takes_over_and_the_older_commits_nothing_more(loopback, inv
     assert invoke(loopback, "state").states == [marks(items=2)]
 
 
+def test_a_run_that_is_taken_over_converts_no_column(loopback, invoke, new_tap):
+    integers = tap.schema({"n": tap.INTEGER})
+    older = new_tap([tap.state("started"), integers, tap.record({"id": 1, "n": 0.5})], ending="waits")
+    running = loopback.start("run", *older.arguments, **RUN)
+    assert running.next_state() == "started"
+    assert invoke(loopback, "run", *new_tap([integers, tap.record({"id": 2, "n": 2})]).arguments).exit_code == 0
+    older.let_exit()
+    assert "has taken over" in running.finish().error
+    assert [(name, each["scale"]) for name, each in loopback.columns().items()] == [("ID", 0), ("N", 0)]
+
+
 def test_a_signal_reaches_the_tap_whose_state_file_follows_the_checkpoints(loopback, invoke, new_tap, monkeypatch):
     invoke(loopback, "run", *new_tap([tap.state("stored")]).arguments)
     monkeypatch.setenv("TARGET_SNOWFLAKE_PASSWORD", "secret")
@@ -145,7 +156,7 @@ def test_reset_removes_one_bookmark_and_the_others_keep_their_exact_text(local, 
     messages = [tap.schema(stream="public-items"), tap.record({"id": 1}, stream="public-items"), *OTHER]
     invoke(local, "run", *new_tap([*messages, tap.state(tap.verbatim(state))]).arguments)
     assert "'public-items'" in invoke(local, "reset", "items", "--yes").stdout
-    assert invoke(local, "state").stdout == '{"bookmarks":{"other":{"at": 1.10}}}\n'
+    assert invoke(local, "state").stdout == '{"currently_syncing":null,"bookmarks":{"other":{"at": 1.10}}}\n'
     assert (local.rows(), local.rows(table="OTHER")) == ([], [(1,)])
 
 

@@ -101,6 +101,14 @@ def test_any_other_fault_is_not_tried_again(loopback, server):
     assert (outcome.exit_code, outcome.states, len(server.faults.injected)) == (4, [], 1)
 
 
+def test_a_failed_transaction_is_rolled_back_even_if_the_logout_is_lost(loopback, server):
+    server.faults.add(Fault(drop=True), "logout", times=None)
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^SHOW COLUMNS IN TABLE")
+    loopback.fail([KEYED, tap.record({"id": 1})])
+    assert "ROLLBACK" in [each.sql for each in server.statements]
+    assert loopback.rows() == []
+
+
 def test_retries_come_to_an_end(loopback, server, monkeypatch):
     monkeypatch.setattr(retries, "PAUSES_SECONDS", (0.02, 0.04))
     server.faults.add(Fault(code=MASTER_TOKEN_EXPIRED), "login", times=None)
