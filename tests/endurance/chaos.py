@@ -1,5 +1,6 @@
 """The faults of one run: many that it has to outlast, and perhaps one that ends it."""
 
+import re
 import signal
 import threading
 
@@ -30,22 +31,29 @@ _COMMITTING = ("COMMIT", "MERGE")
 _ODDS, _ODDS_AT_A_COMMIT, _ODDS_OF_A_DETOUR, _ODDS_ON_A_DETOUR = 0.04, 0.3, 0.1, 0.25
 # Enough to meet every kind of request over many trials, and too few to use up the target's retries.
 _MOST_TRANSIENT_FAULTS = 6
-ENDINGS = ("SIGKILL at a request", "SIGKILL at a moment", "SIGTERM", "a refused statement")
+_CHANGING = (*_COMMITTING, "COPY", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP")
+_MOST_REQUESTS_BEFORE_THE_END = 110
+_LOAD_ID = re.compile(r"\d{14}_[0-9a-z]+")
+REFUSAL = "a refused statement"
+ENDINGS = ("SIGKILL at a request", "SIGKILL at a change", "SIGKILL at a moment", "SIGTERM", REFUSAL)
 
 
 class Chaos:
-    def __init__(self, random, ending):
+    def __init__(self, random, ending, *, kills_tap=False):
         self._random = random
         self._ending = ending
+        self._kills_tap = kills_tap
         self._lock = threading.Lock()
         self._transient_left = _MOST_TRANSIENT_FAULTS
-        self._lost_sessions = set()
-        self._has_deleted = False
-        self._requests_left = random.randrange(1, 90)
+        self._has_deleted = self._has_killed = False
+        self._requests_left = random.randrange(1, _MOST_REQUESTS_BEFORE_THE_END)
         self._timer = threading.Timer(random.uniform(0, 2), self._signal)
         self._run = None
         self.injected = []
         """The kind of each request that suffered, and whether it was carried out first."""
+        self.lost_sessions = set()
+        self.load_ids = set()
+        """Those under which files were uploaded."""
 
     def follow(self, run):
         self._run = run
@@ -57,6 +65,8 @@ class Chaos:
 
     def __call__(self, request):
         with self._lock:
+            if request.kind == "PUT" or request.text.startswith("PUT"):
+                self.load_ids.update(_LOAD_ID.findall(request.text))
             fault = self._last_fault(request) or self._transient_fault(request)
             if fault:
                 kind = request.text.split()[0] if request.kind == "query" else request.kind
@@ -69,18 +79,27 @@ class Chaos:
 
     def _last_fault(self, request):
         self._requests_left -= 1
+        if self._has_killed:
+            return self._cut_off(request)
         if self._requests_left > 0:
             return None
-        if self._ending == "SIGKILL at a request":
+        is_change = request.text.startswith(_CHANGING)
+        if self._ending == "SIGKILL at a request" or (self._ending == "SIGKILL at a change" and is_change):
             self._signal()
-            return Fault(drop=True, after=self._random.random() < 0.5)
-        if self._ending == "a refused statement" and request.kind == "query":
+            return self._cut_off(request)
+        if self._ending == REFUSAL and request.kind == "query":
             self._ending = None
             return Fault(code=NO_PRIVILEGE) if "SYSTEM$" not in request.text else None
         return None
 
+    def _cut_off(self, request):
+        """What a killed process has sent is lost, is carried out now, or is still on its way."""
+        if request.kind == "query" and self._random.random() < 0.7:
+            return Fault(drop=True, late=True)
+        return Fault(drop=True, after=self._random.random() < 0.5)
+
     def _transient_fault(self, request):
-        if request.kind == "logout" and request.session in self._lost_sessions:
+        if request.kind == "logout" and request.session in self.lost_sessions:
             return Fault(drop=True)
         draw = self._random.random()
         if request.kind == "POST":
@@ -93,7 +112,7 @@ class Chaos:
         anything = _OF_QUERIES if request.kind == "query" else _ANYWHERE
         fault = self._random.choice(_IN_DOUBT if is_commit and draw > _ODDS else anything)
         if fault.code == MASTER_TOKEN_EXPIRED:
-            self._lost_sessions.add(request.session)
+            self.lost_sessions.add(request.session)
         return fault
 
     def _failed_delete(self, draw):
@@ -102,4 +121,5 @@ class Chaos:
         return self._random.choice([*_ANYWHERE, _REFUSED_DELETE]) if is_first and draw < _ODDS_AT_A_COMMIT else None
 
     def _signal(self):
-        self._run.signal(signal.SIGTERM if self._ending == "SIGTERM" else signal.SIGKILL)
+        self._has_killed = self._ending != "SIGTERM"
+        self._run.signal(signal.SIGKILL if self._has_killed else signal.SIGTERM, with_children=self._kills_tap)

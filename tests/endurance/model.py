@@ -1,5 +1,6 @@
 """A random tap, and what its tables have to hold: each record applied alone, in order, to plain dicts."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -20,12 +21,13 @@ _DELETING = ("soft_delete", "hard_delete", "history")
 _PATCHING = ("partial", "soft_delete", "hard_delete")
 _REFRESHING = ("overwrite", "activate_version")
 _KEYS = range(8)
+BAD_VALUE = re.compile(r"bad \d+")
 
 
 @dataclass
 class Row:
     id: int
-    a: int | None = None
+    a: float | None = None
     b: int | None = None
     tags: tuple = ()
     is_gone: bool = False
@@ -40,33 +42,36 @@ class Stream:
 
     @property
     def settings(self):
-        return METHODS[self.method] | {"child_tables": self.has_children}
+        return METHODS[self.method] | {"child_tables": self.has_children, "on_bad_value": "set_aside"}
 
     @property
     def has_row_per_key(self):
         return self.method not in ("append", "keyless", "history")
 
-    def schema(self, *, is_wide):
+    def schema(self, *, has_b):
         """The column `b` arrives in mid-run."""
-        properties = {"a": tap.INTEGER} | ({"b": tap.INTEGER} if is_wide else {})
+        properties = {"a": tap.INTEGER} | ({"b": tap.INTEGER} if has_b else {})
         if self.has_children:
             properties["tags"] = tap.nullable("array", items=tap.INTEGER)
         if self.method in _DELETING:
             properties["_sdc_deleted_at"] = tap.TEXT
         return tap.schema(properties, stream=self.method, keys=() if self.method == "keyless" else ("id",))
 
-    def random_record(self, random, number, version, *, is_wide):
+    def random_record(self, random, number, version, *, has_b, has_fractions):
+        """A fraction makes the column `a` widen, and text in `b` is set aside."""
         values = {"id": random.choice(_KEYS)}
         if self.method in _DELETING and random.random() < 0.2:
             return tap.record(values | tap.DELETED, stream=self.method)
-        carried = {"a": number} | ({"b": random.choice((None, -number))} if is_wide else {})
+        carried = {"a": number + 0.5 if has_fractions else number}
+        if has_b:
+            carried["b"] = random.choice((None, -number, -number, f"bad {number}"))
         if self.has_children:
             carried["tags"] = [number * 10 + place for place in range(random.randrange(3))]
         if self.method in _PATCHING:
             carried = {name: value for name, value in carried.items() if random.random() < 0.7}
         return tap.record(values | carried, stream=self.method, version=version)
 
-    def courses(self, rows, messages):
+    def prefixes(self, rows, messages):
         """Each (position, rows) that a reader may see, with the position of the first message not yet applied."""
         shown, filling = rows, [] if self.method == "overwrite" else rows
         for position, message in enumerate(messages):
@@ -81,10 +86,21 @@ class Stream:
                 shown = filling
         yield len(messages), shown
 
+    def after(self, rows, messages):
+        """The rows once these messages are applied, and an overwrite has been published."""
+        *_, (_, rows) = self.prefixes(rows, [*messages, tap.activate_version(0, stream=self.method)])
+        return rows
+
+    def bad_values(self, messages):
+        values = (each["record"].get("b") for each in messages if "record" in each and each["stream"] == self.method)
+        return Counter(value for value in values if isinstance(value, str))
+
     def _apply(self, rows, values, version):
         key, is_delete = values["id"], "_sdc_deleted_at" in values
         carried = {name: tuple(value) if name == "tags" else value for name, value in values.items()}
         carried.pop("_sdc_deleted_at", None)
+        if isinstance(carried.get("b"), str):
+            carried["b"] = None
         new = Row(**carried, version=version)
         if self.method in ("append", "keyless"):
             return [*rows, new]
@@ -111,7 +127,12 @@ class Stream:
         key_of = defaultdict(lambda: "an orphan", {row.get("_SDC_PRIMARY_KEY"): row["ID"] for row in parents})
         return (
             Counter(
-                (row["ID"], row["A"], row.get("B"), bool(row.get("_SDC_VALID_TO") or row.get("_SDC_DELETED_AT")))
+                (
+                    row["ID"],
+                    _value_of_a(row),
+                    row.get("B"),
+                    bool(row.get("_SDC_VALID_TO") or row.get("_SDC_DELETED_AT")),
+                )
                 for row in parents
             ),
             Counter(
@@ -122,29 +143,44 @@ class Stream:
         )
 
 
+def _value_of_a(row):
+    """A run that dies between the two renames of a widening leaves the values under the column's dated name."""
+    return row["A"] if "A" in row else row[max(name for name in row if re.match(r"A_\d{8}_", name))]
+
+
 def _parent_key(child, key_of):
     (link,) = [name for name in child if name.startswith("_SDC_SOURCE_KEY_")]
     return child[link] if link == "_SDC_SOURCE_KEY_ID" else key_of[child[link]]
 
 
-def random_sync(random, streams, version, length):
-    """All the messages of one sync. Each STATE holds its own position."""
-    messages = []
+def random_sync(random, streams, version, *, activations=(("last",),), may_end_in_rows=False):
+    """All the messages of one sync. Each STATE holds its own position, and has a bookmark for each stream.
+
+    For each refresh, one of the `activations` says where its ACTIVATE_VERSION stands: first, last, or both.
+    """
+    messages, length = [], random.randrange(12, 36)
     # A refresh may end long before the sync does.
     ends = {stream: random.randrange(length // 2, length) for stream in streams if stream.method in _REFRESHING}
-    widens_at = {stream: random.randrange(length) if version == 1 else 0 for stream in streams}
-    is_wide = {}
+    activates = {stream: random.choice(activations) for stream in ends}
+    gains_b_at = {stream: random.randrange(length) if version == 1 else 0 for stream in streams}
+    widens_at = {stream: random.randrange(length * 3) for stream in streams}
+    last_state = length - random.choice((1, 1, 4) if may_end_in_rows else (1,))
+    has_b = {}
     for number in range(length):
         ending = [stream for stream, end in ends.items() if end == number]
         active = [stream for stream in streams if ends.get(stream, length) > number]
         for stream in ending + random.sample(active, min(1, len(active))):
-            if is_wide.get(stream) != (number >= widens_at[stream]):
-                is_wide[stream] = number >= widens_at[stream]
-                messages.append(stream.schema(is_wide=is_wide[stream]))
-            messages.append(stream.random_record(random, version * 1000 + number, version, is_wide=is_wide[stream]))
-        messages += [tap.activate_version(version, stream=stream.method) for stream in ending]
-        if random.random() < 0.3 or number == length - 1:
-            messages.append(tap.state({"position": len(messages)}))
+            opens = stream not in has_b and "first" in activates.get(stream, ())
+            if has_b.get(stream) != (number >= gains_b_at[stream]):
+                has_b[stream] = number >= gains_b_at[stream]
+                messages.append(stream.schema(has_b=has_b[stream]))
+            messages += [tap.activate_version(version, stream=stream.method)] * opens
+            traits = {"has_b": has_b[stream], "has_fractions": number >= widens_at[stream]}
+            messages.append(stream.random_record(random, version * 1000 + number, version, **traits))
+        messages += [tap.activate_version(version, stream=each.method) for each in ending if "last" in activates[each]]
+        if number == last_state or (number < last_state and random.random() < 0.3):
+            place = {"sync": version, "position": len(messages)}
+            messages.append(tap.state(place | {"bookmarks": {stream.method: place for stream in streams}}))
     return messages
 
 

@@ -1,56 +1,62 @@
 """`make soak`: many fault trials, several at a time, since most of a trial is waiting."""
 
 import os
-import queue
 import sys
 import time
 import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import click
 
 from tests.endurance.launcher import Launcher
-from tests.endurance.trial import run_trial
+from tests.endurance.pipe_trial import PipeTrial
+from tests.endurance.run_trial import RunTrial
 from tests.support.isolation import ISOLATED
 
+MODES = {"pipe": PipeTrial, "run": RunTrial}
 
-def run_trials(seeds, at_once):
-    """For each seed in turn, what happened in its trial and the traceback of its failure, if any."""
-    idle = queue.SimpleQueue()
 
-    def attempt(seed):
-        launcher = idle.get()
+def run_trials(trials, at_once):
+    """For each mode and seed in turn, what happened in its trial and the traceback of its failure, if any."""
+
+    def attempt(trial):
+        mode, seed = trial
         try:
-            return seed, run_trial(seed, launcher), None
+            return trial, MODES[mode].carry_out(seed, launcher), None
         except Exception:
-            return seed, Counter(), traceback.format_exc()
-        finally:
-            idle.put(launcher)
+            return trial, Counter(), traceback.format_exc()
 
-    with ExitStack() as stack:
-        for _ in range(at_once):
-            idle.put(stack.enter_context(closing(Launcher())))
-        yield from stack.enter_context(ThreadPoolExecutor(at_once)).map(attempt, seeds)
+    with closing(Launcher()) as launcher, ThreadPoolExecutor(at_once) as pool:
+        yield from pool.map(attempt, trials)
 
 
-@click.command(help=__doc__)
-@click.option("--trials", default=504, show_default=True)
-@click.option("--first-seed", default=0, show_default=True)
-@click.option("--at-once", default=8, show_default=True)
-def main(trials, first_seed, at_once):
-    os.environ.update(ISOLATED)
+def _soak(mode, seeds, at_once):
     started, totals, failed = time.monotonic(), Counter(), []
-    for seed, tally, failure in run_trials(range(first_seed, first_seed + trials), at_once):
+    for (_, seed), tally, failure in run_trials([(mode, seed) for seed in seeds], at_once):
         totals += tally
         if failure:
             failed.append(seed)
-        click.echo(f"seed {seed}: {failure or 'passed'}")
+        click.echo(f"{mode}, seed {seed}: {failure or 'passed'}")
     for name, count in sorted(totals.items()):
         click.echo(f"{count:7,}  {name}")
-    click.echo(f"{trials - len(failed)} of {trials} trials passed in {time.monotonic() - started:.0f} s.")
-    sys.exit(f"Failed seeds: {failed}" if failed else 0)
+    click.echo(
+        f"{mode}: {len(seeds) - len(failed)} of {len(seeds)} trials passed in {time.monotonic() - started:.0f} s."
+    )
+    return failed
+
+
+@click.command(help=__doc__)
+@click.option("--mode", type=click.Choice(list(MODES)), help="In a pipe, or under run. Both by default.")
+@click.option("--trials", default=500, show_default=True, help="Of each mode.")
+@click.option("--first-seed", default=0, show_default=True)
+@click.option("--at-once", default=8, show_default=True)
+def main(mode, trials, first_seed, at_once):
+    os.environ.update(ISOLATED)
+    seeds = range(first_seed, first_seed + trials)
+    failed = {each: _soak(each, seeds, at_once) for each in ([mode] if mode else MODES)}
+    sys.exit(f"Failed seeds: {failed}" if any(failed.values()) else 0)
 
 
 if __name__ == "__main__":

@@ -1,128 +1,157 @@
-"""One trial: two syncs of a random tap, through faults and kills, each resumed from the last printed STATE."""
+"""What the trials of both modes share: a warehouse, random streams and settings, and runs that suffer faults."""
 
 import json
+import math
 import signal
 import tempfile
 import threading
-import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from random import Random
 
-from tests.endurance.chaos import ENDINGS, Chaos
-from tests.endurance.model import METHODS, Stream, random_sync, resumed
+from tests.endurance.chaos import REFUSAL, Chaos
+from tests.endurance.late_statements import LingeringServer
+from tests.endurance.model import BAD_VALUE, METHODS, Stream
 from tests.support.accounts import LOGIN
 from tests.support.s3_server import S3Server
-from tests.support.snowflake_server import SnowflakeServer
-from tests.support.tap import as_input
 
-_MOST_ENDED_RUNS = 2
-_SECONDS_A_RUN_MAY_TAKE = 180
-# The target takes this long a silence for the end of a chunk, and so may start a load.
-_PAUSE_SECONDS = 0.12
+MOST_ENDED_RUNS = 2
+# The target takes this long a silence for the end of a chunk, and so may start a checkpoint.
+PAUSE_SECONDS = 0.12
+_SECONDS_A_RUN_MAY_TAKE = 120
 
 
-def run_trial(seed, launcher):
-    """Raises AssertionError at a broken guarantee. Returns a count of what happened."""
-    with ExitStack() as stack:
-        s3 = stack.enter_context(S3Server())
-        server = stack.enter_context(SnowflakeServer(s3=s3))
-        trial = _Trial(seed, launcher, server, s3, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        for version in (1, 2):
-            trial.sync(version)
-        return trial.tally
+class Trial:
+    """Two syncs of a random tap. A subclass has `sync`, which starts runs until one has finished."""
 
+    @classmethod
+    def carry_out(cls, seed, launcher):
+        """Raises AssertionError at a broken guarantee. Returns a count of what happened."""
+        with ExitStack() as stack:
+            s3 = stack.enter_context(S3Server())
+            server = stack.enter_context(LingeringServer(s3=s3))
+            trial = cls(seed, launcher, server, s3, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            try:
+                for version in (1, 2):
+                    trial.sync(version)
+            except AssertionError as error:
+                error.add_note("\n".join(trial.history))
+                raise
+            return trial.tally
 
-class _Trial:
     def __init__(self, seed, launcher, server, s3, folder):
         self._launcher, self._server, self._s3, self._folder = launcher, server, s3, folder
         self._random = random = Random(seed)
         # Any 36 seeds in a row meet each method, with and without child tables, on each kind of stage.
-        first = list(METHODS)[seed % len(METHODS)]
+        lap, place = divmod(seed, len(METHODS))
+        first, variant = list(METHODS)[place], lap + place
         others = random.sample([method for method in METHODS if method != first], random.choice((1, 2)))
-        self._streams = [Stream(first, bool(seed & 1)), *(Stream(each, random.random() < 0.3) for each in others)]
-        self._bucket = f"trial-{folder.name.encode().hex()}" if seed & 2 else None
-        self._rows = {stream: [] for stream in self._streams}
-        self._rows_without_faults = dict(self._rows)
-        self._config = self._write_config()
+        self._streams = [Stream(first, bool(variant & 1)), *(Stream(each, random.random() < 0.3) for each in others)]
+        self._bucket = f"trial-{folder.name.encode().hex()}" if variant & 2 else None
+        self._rows_without_faults = {stream: [] for stream in self._streams}
+        self._leftovers = None
         self.tally = Counter({f"stage: {'S3' if self._bucket else 'internal'}": 1})
         self.tally.update(f"method: {each.method}{', children' * each.has_children}" for each in self._streams)
+        self.history = []
+        """The settings and the log of each run, to explain a failure."""
+        self._config = self._write_config()
 
-    def sync(self, version):
-        messages = random_sync(self._random, self._streams, version, length=self._random.randrange(12, 36))
-        bookmark, ended_runs = -1, self._random.randrange(_MOST_ENDED_RUNS + 1)
-        while bookmark < len(messages) - 1:
-            ending = self._random.choice(ENDINGS) if ended_runs > 0 else None
-            ended_runs -= 1
-            bookmark = self._run(resumed(messages, bookmark), ending, bookmark)
-        for stream in self._streams:
-            *_, (_, expected) = stream.courses(self._rows_without_faults[stream], messages)
-            self._rows_without_faults[stream] = expected
-            if stream.has_row_per_key:
-                assert self._read(stream) == stream.as_stored(expected), f"{stream} differs from a run without faults"
+    def _start(self, stack, *arguments):
+        run = self._launcher.start(list(map(str, arguments)), self._folder)
+        watchdog = threading.Timer(_SECONDS_A_RUN_MAY_TAKE, run.signal, [signal.SIGABRT], {"with_children": True})
+        watchdog.start()
+        stack.callback(watchdog.cancel)
+        stack.callback(run.signal, signal.SIGKILL, with_children=True)
+        stack.callback(run.stdin.close)
+        return run
 
-    def _run(self, messages, ending, bookmark):
-        staged_before = self._staged()
-        run = self._launch(messages, ending)
+    @contextmanager
+    def _faults(self, ending, **options):
+        """Around a run, which also meets what the run before it has left behind."""
+        earlier, due = self._leftovers, self._random.choice((self._random.randrange(60), math.inf))
+        with closing(Chaos(Random(self._random.random()), ending, **options)) as chaos:
+            self._server.suffer(chaos)
+            self._s3.faults.hooks[:] = [chaos]
+            with earlier.arriving(due) if earlier else nullcontext():
+                yield chaos
+        self._s3.faults.clear()
+        self._leftovers = self._server.take_leftovers()
+        self.tally.update(f"fault {'after' if after else 'before'}: {kind}" for kind, after in chaos.injected)
+        if earlier and earlier.is_delivered:
+            self._count_late(earlier, "during the next run")
+        elif earlier:
+            self._deliver(earlier, "after the next run", may_commit=True)
+
+    def _settle(self, *, has_succeeded, may_linger):
+        """Deliver the last run's late statements now, or leave them for the next run to meet."""
+        if has_succeeded or self._random.random() < 0.3 or not may_linger:
+            self._deliver(self._leftovers, "before the next run", may_commit=not has_succeeded)
+            self._leftovers = None
+
+    def _deliver(self, leftovers, when, *, may_commit):
+        before = self._snapshot() if leftovers.verbs else None
+        leftovers.deliver()
+        self._count_late(leftovers, when)
+        if before and not (may_commit and "COMMIT" in leftovers.verbs):
+            assert self._snapshot() == before, f"a late {leftovers.verbs} changed a table {when}"
+
+    def _count_late(self, leftovers, when):
+        self.history.append(f"late {when}: {leftovers.verbs}")
+        self.tally.update(f"late {'COMMIT' if verb == 'COMMIT' else 'statement'}: {when}" for verb in leftovers.verbs)
+
+    def _check_exit(self, run, ending, load_ids):
+        """Returns the positions of the STATEs that it printed."""
         log = run.output("stderr")
         *lines, _cut_short = run.output("stdout").split("\n")
         printed = [json.loads(line)["position"] for line in lines]
+        self.history.append(f"--- {ending}: exit {run.exit_code}, printed {printed}\n{log}")
         self.tally[f"run: {ending if run.exit_code else 'finished'}"] += 1
-        assert ending or not run.exit_code, f"passing faults ended the run with {run.exit_code}:\n{log}"
-        assert "Traceback" not in log, log
-        assert [bookmark, *printed] == sorted({bookmark, *printed}), f"STATEs out of order: {printed}"
-        assert run.exit_code or printed[-1:] == [messages[-1]["value"]["position"]], "the last STATE was not printed"
-        if not run.exit_code:
-            assert self._staged() <= staged_before, "staged files are left"
-        states = {each["value"]["position"]: at for at, each in enumerate(messages) if each["type"] == "STATE"}
-        for stream in self._streams:
-            self._check(stream, messages, covered=states[printed[-1]] if printed else 0, log=log)
-        return printed[-1] if printed else bookmark
+        assert run.exit_code != -signal.SIGABRT, "the run hung"
+        assert ending or not run.exit_code, f"transient faults ended the run with {run.exit_code}"
+        assert "Traceback" not in log
+        assert printed == sorted(set(printed)), f"STATEs out of order: {printed}"
+        if not (run.exit_code or (ending == REFUSAL and "Staged files may be left" in log)):
+            left = [name for name in self._staged() if any(each in name for each in load_ids)]
+            assert not left, f"staged files are left: {left}"
+        return printed
 
-    def _check(self, stream, messages, covered, log):
-        """The table has taken the run's first so many records, once each: at least those before the STATE."""
-        found = self._read(stream)
-        courses = list(stream.courses(self._rows[stream], messages))
-        matches = [(position, rows) for position, rows in courses if stream.as_stored(rows) == found]
-        assert matches, f"{stream} holds rows that no start of its input gives: {found}\n{log}"
-        position, self._rows[stream] = matches[-1]
-        assert position >= covered, f"a STATE at {covered} is ahead of the rows of {stream}, at {position}\n{log}"
+    def _snapshot(self):
+        select = self._selector()
+        return [stream.read(select) for stream in self._streams], self._set_aside(select), select("_SDC_STATE")
 
-    def _launch(self, messages, ending):
-        with closing(Chaos(Random(self._random.random()), ending)) as chaos:
-            pauses = {*self._random.choices(range(len(messages)), k=4)}
-            run = self._launcher.start(["--config", str(self._config)], self._folder)
-            chaos.follow(run)
-            self._server.faults.hooks[:] = self._s3.faults.hooks[:] = [chaos]
-            watchdog = threading.Timer(_SECONDS_A_RUN_MAY_TAKE, run.signal, [signal.SIGABRT])
-            watchdog.start()
-            _feed(run, messages, pauses)
-            run.wait()
-            watchdog.cancel()
-        assert run.exit_code != -signal.SIGABRT, f"the run hung:\n{run.output('stderr')}"
-        # A run that was cut short may not have got round to ending its lost sessions.
-        if run.exit_code:
-            self._server.kill_sessions()
-        self._server.deliver_late_requests()
-        self._server.kill_sessions()
-        self.tally.update(f"fault {'after' if after else 'before'}: {kind}" for kind, after in chaos.injected)
-        return run
-
-    def _read(self, stream):
+    def _selector(self):
         tables = {row["name"] for row in self._server.execute("SHOW TABLES IN SCHEMA RAW")}
-        return stream.read(lambda table: self._server.execute(f"SELECT * FROM RAW.{table}") if table in tables else [])
+        return lambda table: self._server.execute(f"SELECT * FROM RAW.{table}") if table in tables else []
+
+    def _set_aside(self, select):
+        """How often `_SDC_REJECTED` has each table, value and load id."""
+        rows = select("_SDC_REJECTED")
+        return Counter((row["TABLE_NAME"], BAD_VALUE.search(row["RECORD"])[0], row["_SDC_LOAD_ID"]) for row in rows)
+
+    def _stored_state(self, select, version):
+        """The position of the stored STATE in this sync, or -1, and the load id beside it."""
+        rows = select("_SDC_STATE")
+        assert len(rows) <= 1, f"the tap has several rows in _SDC_STATE: {rows}"
+        state = json.loads(rows[0]["STATE"] or "{}") if rows else {}
+        return state["position"] if state.get("sync") == version else -1, rows[0]["LOAD_ID"] if rows else None
 
     def _staged(self):
-        return set(self._s3.keys(self._bucket)) if self._bucket else set()
+        return self._s3.keys(self._bucket) if self._bucket else [row["name"] for row in self._server.execute("LIST @~")]
 
     def _write_config(self):
-        settings = LOGIN | self._server.address
+        varied = {
+            "batch_size_rows": self._random.choice((None, None, 1, 3, 8)),
+            "batch_wait_limit_seconds": self._random.choice((None, 0.05, 0.3)),
+            "parallelism": self._random.choice((0, 0, 1)),
+        }
+        self.history.append(f"{self._streams}, {varied}, bucket {self._bucket}")
+        self.tally.update(f"{name}: {value}" for name, value in varied.items())
+        settings = LOGIN | self._server.address | {name: value for name, value in varied.items() if value is not None}
         settings |= {
+            "tap_id": "trial",
             "default_target_schema": "RAW",
             "temp_dir": str(self._folder),
-            "batch_size_rows": self._random.choice((1, 3, 8)),
-            "parallelism": self._random.choice((0, 0, 1)),
             "streams": {stream.method: stream.settings for stream in self._streams},
         }
         self._server.execute("CREATE SCHEMA RAW")
@@ -135,10 +164,7 @@ class _Trial:
         return path
 
 
-def _feed(run, messages, pauses):
-    with suppress(BrokenPipeError), run.stdin as stdin:
-        for position, message in enumerate(messages):
-            stdin.write(as_input([message]))
-            if position in pauses:
-                run.wait_until_read()
-                time.sleep(_PAUSE_SECONDS)
+def require_stored(messages, stored, printed):
+    """A printed STATE may be newer than the stored one only if no record lies between them."""
+    between = [each for each in messages[stored + 1 : printed + 1] if each["type"] == "RECORD"]
+    assert not between, f"the STATE at {printed} was printed, but the stored one is at {stored}"

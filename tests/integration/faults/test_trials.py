@@ -3,5 +3,7 @@ from tests.endurance.soak import run_trials
 
 
 def test_every_load_method_survives_faults_and_kills():
-    failures = [f"seed {seed}: {failure}" for seed, _, failure in run_trials(range(len(METHODS)), 3) if failure]
+    """A seed picks the first stream's method, so these meet them all. The two modes take turns."""
+    trials = [("run" if seed % 2 else "pipe", seed) for seed in range(len(METHODS))]
+    failures = [f"{trial}: {failure}" for trial, _, failure in run_trials(trials, 3) if failure]
     assert not failures, "\n".join(failures)

@@ -1,0 +1,182 @@
+"""A trial under `run`: the target starts a real tap, and each record has to land exactly once."""
+
+import json
+import re
+import signal
+import sys
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+from target_snowflake.errors import TapError
+from tests.endurance.chaos import ENDINGS
+from tests.endurance.model import random_sync
+from tests.endurance.trial import MOST_ENDED_RUNS, PAUSE_SECONDS, Trial, require_stored
+
+_TAP = (sys.executable, "-S", "-I", Path(__file__).with_name("resuming_tap.py"))
+_ACTIVATIONS = (("first",), ("last",), ("first", "last"))
+_TAP_FAILURES = {
+    "the tap is killed": [("signal", signal.SIGKILL)],
+    "the tap is terminated": [("signal", signal.SIGTERM)],
+    "the tap exits with 1": [("exit", 1)],
+    "the tap is killed in mid-line": [("start a line", 0.6), ("signal", signal.SIGKILL)],
+}
+_TAKEOVER = "a newer run takes over"
+_END = 0.999
+
+
+class RunTrial(Trial):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._version, self._messages = 0, []
+        self._earlier_messages = []
+
+    def sync(self, version):
+        random = self._random
+        self._earlier_messages += self._messages
+        self._version = version
+        self._messages = random_sync(random, self._streams, version, activations=_ACTIVATIONS, may_end_in_rows=True)
+        self.tally["sync: rows after the last STATE"] += self._ends_in_rows
+        ended_runs, is_finished = random.randrange(MOST_ENDED_RUNS + 1), False
+        while not is_finished:
+            ending = random.choice([*ENDINGS, *ENDINGS, *_TAP_FAILURES, *[_TAKEOVER] * 4]) if ended_runs > 0 else None
+            ended_runs -= 1
+            has_succeeded = self._take_over() if ending == _TAKEOVER else self._run(ending)
+            is_finished = has_succeeded or self._check_early_end()
+        if self._leftovers:
+            self._settle(has_succeeded=False, may_linger=False)
+        select = self._selector()
+        differences = self._differences(select, self._streams, self._messages)
+        assert not differences, f"these differ from a sync without faults: {differences}"
+        self._check_values_of_overwrites(select, is_published=True)
+        for stream in self._streams:
+            self._rows_without_faults[stream] = stream.after(self._rows_without_faults[stream], self._messages)
+
+    @property
+    def _last_state(self):
+        return max(position for position, each in enumerate(self._messages) if each["type"] == "STATE")
+
+    @property
+    def _ends_in_rows(self):
+        return self._last_state < len(self._messages) - 1
+
+    def _run(self, ending):
+        """Returns whether it succeeded."""
+        kills_tap = ending in ENDINGS and ending.startswith("SIG") and self._random.random() < 0.5
+        with self._faults(ending, kills_tap=kills_tap) as chaos, ExitStack() as stack:
+            run = self._start_with_tap(stack, self._new_folder(), self._failure(ending))
+            chaos.follow(run)
+            run.wait()
+        self._check_run(run, f"{ending}, with the tap" if kills_tap else ending, chaos)
+        return not run.exit_code
+
+    def _take_over(self):
+        """The older run's tap pauses. It goes on as the newer run starts, once that has taken over, or after it."""
+        random, folder = self._random, self._new_folder()
+        moment, place = random.choice(("launched", "started", "exited")), random.random()
+        ending = random.choice((None, None, *_TAP_FAILURES))
+        holds = [(place, ("announce", "paused")), (place, ("await", moment)), (_END, ("await", "started"))]
+        with self._faults(None) as chaos, ExitStack() as stack:
+            older = self._start_with_tap(stack, folder, holds)
+            older.wait(until=(folder / "paused").exists)
+            newer = self._start_with_tap(stack, folder, [(0, ("announce", "started")), *self._failure(ending)])
+            (folder / "launched").mkdir()
+            threading.Thread(target=self._end_lost_sessions, args=(older, chaos), daemon=True).start()
+            newer.wait()
+            before = self._snapshot()
+            for name in ("started", "exited"):
+                (folder / name).mkdir(exist_ok=True)
+            older.wait()
+        self._check_exit(older, f"{_TAKEOVER}, and the older goes on once that has {moment}", ())
+        assert older.exit_code, "the older run succeeded"
+        assert self._snapshot() == before, "the older run changed a table after the newer had ended"
+        self._check_run(newer, ending, chaos)
+        return not newer.exit_code
+
+    def _end_lost_sessions(self, older, chaos):
+        """The older run may stop before it has ended them. Snowflake does so in the end, and frees their locks."""
+        lost = set()
+        older.wait(until=lambda: lost.update(chaos.lost_sessions))
+        self._server.end_sessions(lost)
+
+    def _failure(self, ending):
+        place = self._random.choice((self._random.random(), self._random.random(), _END))
+        return [(place, step) for step in _TAP_FAILURES.get(ending, ())]
+
+    def _new_folder(self):
+        return Path(tempfile.mkdtemp(prefix="tap-", dir=self._folder))
+
+    def _start_with_tap(self, stack, folder, steps):
+        pauses = [(self._random.random(), ("pause", PAUSE_SECONDS)) for _ in range(4)]
+        script = folder / f"script-{len(list(folder.glob('script-*')))}.json"
+        script.write_text(json.dumps({"sync": self._version, "messages": self._messages, "steps": pauses + steps}))
+        return self._start(stack, "run", "--config", self._config, "--", *_TAP, script)
+
+    def _check_run(self, run, ending, chaos):
+        printed = self._check_exit(run, ending, chaos.load_ids)
+        # A tap sends the rows after its last STATE in every run, so no run may follow one that could still commit them.
+        may_commit_the_end = self._ends_in_rows and "COMMIT" in self._leftovers.verbs
+        self._settle(has_succeeded=not run.exit_code, may_linger=not may_commit_the_end)
+        select = self._selector()
+        stored, load_id = self._stored_state(select, self._version)
+        require_stored(self._messages, stored, max(printed, default=-1))
+        recorded = [row for row in select("_SDC_LOADS") if row["LOAD_ID"] == load_id]
+        outcomes = {row["OUTCOME"] for row in recorded}
+        if not run.exit_code:
+            assert stored == self._last_state, f"the run succeeded, but the stored STATE is at {stored}"
+            assert outcomes == {"succeeded"} or "This run is not recorded" in run.output("stderr"), recorded
+        if ending in _TAP_FAILURES:
+            assert run.exit_code == TapError.exit_code, f"the tap failed, and the run exited with {run.exit_code}"
+            assert outcomes == {"failed"}, f"the tap failed, and _SDC_LOADS has {recorded}"
+            assert all("The tap" in row["ERROR"] for row in recorded), recorded
+            # An overwrite that is not complete holds every later STATE back.
+            if not self._overwritten:
+                sent = re.findall(r"tap: sent the STATE at (\d+)", run.output("stderr"))
+                require_stored(self._messages, stored, max(map(int, sent), default=-1))
+
+    def _check_early_end(self):
+        """Returns whether the run had committed the whole sync, with rows that no STATE covers, before it ended."""
+        select = self._selector()
+        stored, _ = self._stored_state(select, self._version)
+        self._check_values_of_overwrites(select, is_published=False)
+        for stream in self._overwritten:
+            old = self._rows_without_faults[stream]
+            allowed = stream.as_stored(old), stream.as_stored(stream.after(old, self._messages))
+            assert stream.read(select) in allowed, f"{stream} holds neither its old rows nor all the new ones"
+        harmed_by_replay = [stream for stream in self._streams if not stream.has_row_per_key]
+        differences = self._differences(select, harmed_by_replay, self._messages[: stored + 1])
+        is_whole = stored == self._last_state and not self._differences(select, self._streams, self._messages)
+        assert is_whole or not differences, f"these differ from the records before the STATE at {stored}: {differences}"
+        return bool(differences)
+
+    @property
+    def _overwritten(self):
+        return [stream for stream in self._streams if stream.method == "overwrite"]
+
+    def _differences(self, select, streams, messages):
+        """The extra and the missing rows of these streams' tables and of `_SDC_REJECTED`, after these messages."""
+        pairs = {}
+        for stream in streams:
+            expected = stream.as_stored(stream.after(self._rows_without_faults[stream], messages))
+            pairs |= zip(
+                (stream, f"children of {stream}"), zip(stream.read(select), expected, strict=True), strict=True
+            )
+        kept = list(self._set_aside(select).elements())
+        for stream in set(self._streams) - set(self._overwritten):
+            found = Counter(value for table, value, _ in kept if table == stream.method.upper())
+            pairs[f"bad values of {stream}"] = found, stream.bad_values([*self._earlier_messages, *messages])
+        return {name: (found - due, due - found) for name, (found, due) in pairs.items() if found != due}
+
+    def _check_values_of_overwrites(self, select, *, is_published):
+        """Each run sends an overwritten stream whole. So it keeps all of that stream's bad values once, or none."""
+        for stream in self._overwritten:
+            by_run = defaultdict(Counter)
+            for table, value, load_id in self._set_aside(select).elements():
+                by_run[load_id][value] += table == stream.method.upper()
+            found = [+values for values in by_run.values() if +values]
+            earlier, due = stream.bad_values(self._earlier_messages), stream.bad_values(self._messages)
+            assert all(each in (earlier, due) for each in found), f"a run kept a part of {stream}'s values: {found}"
+            assert due in found or not (due and is_published), f"the bad values of {stream} are missing: {found}"
+            self.tally["sync: an overwrite's bad values were kept again"] += is_published and found.count(due) > 1
