@@ -28,6 +28,8 @@ CAP_BYTES = 10**9
 _SECONDS_TO_REFUSE = 10
 # The allocator's peaks differ by a few chunks from one run to the next.
 _MEMORY_NOISE = 1.1
+# Reading pauses at the first figure, with a file still open and the chunks that workers have.
+_CAP_DISK_BYTES = limits.Limits().queued_bytes + 2 * limits.Limits().file_bytes
 
 
 class Measured(NamedTuple):
@@ -36,22 +38,26 @@ class Measured(NamedTuple):
     seconds: float
     processor_seconds: float
     peak_bytes: int
+    peak_disk_bytes: int
 
 
-def measure(target, blocks, **settings):
+def measure(target, blocks, *, under_run=False, **settings):
     """Run the command on these blocks of input. It is killed if its processes together pass the cap."""
     source, log = target.folder / "input.jsonl", target.folder / "log"
     with source.open("wb") as file:
         file.writelines(blocks)
-    arguments = [COMMAND, "--config", target.config_file(settings), "--input", source]
+    temp_dir = target.folder / "temp"
+    config = ["--config", target.config_file({"temp_dir": temp_dir, "tap_id": "limits"} | settings)]
+    arguments = [COMMAND, "run", *config, "--", "cat", source] if under_run else [COMMAND, *config, "--input", source]
     used_before = _used_by_children()
-    started, peak, ended = time.monotonic(), 0, threading.Event()
+    started, peak, peak_disk, ended = time.monotonic(), 0, 0, threading.Event()
 
     def watch():
-        nonlocal peak
+        nonlocal peak, peak_disk
         while peak <= CAP_BYTES and not ended.wait(0.01):
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+            peak_disk = max(peak_disk, _size_of(temp_dir))
         with suppress(psutil.Error):
             process.kill()
 
@@ -61,7 +67,17 @@ def measure(target, blocks, **settings):
         exit_code = process.wait()
         ended.set()
     source.unlink()
-    return Measured(exit_code, log.read_text(), time.monotonic() - started, _used_by_children() - used_before, peak)
+    seconds, used = time.monotonic() - started, _used_by_children() - used_before
+    return Measured(exit_code, log.read_text(), seconds, used, peak, peak_disk)
+
+
+def _size_of(folder):
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += Path(parent, name).stat().st_size
+    return size
 
 
 def _used_by_children():
@@ -110,6 +126,15 @@ def rows(count):
         yield b"".join(line % (row, row) for row in range(start, start + 10_000)) + tap.as_input([tap.state(start)])
 
 
+def rows_without_state(count):
+    """Their text hardly compresses, so ten million would pass the cap on disk if their files stayed there."""
+    yield tap.as_input([tap.schema({"token": tap.TEXT})])
+    line = b'{"type":"RECORD","stream":"items","record":{"id":%d,"token":"%b"}}\n'
+    for start in range(0, count, 10_000):
+        tokens = os.urandom(32 * 10_000).hex(" ", 32).encode().split()
+        yield b"".join(line % each for each in enumerate(tokens, start))
+
+
 class Refusal(NamedTuple):
     blocks: Callable[[], Iterable[bytes]]
     words: str
@@ -154,6 +179,12 @@ def _load_rows(target, count):
     return measured, not measured.exit_code
 
 
+def _load_without_state(target, count, *, under_run):
+    measured = measure(target, rows_without_state(count), under_run=under_run)
+    recorded = not measured.exit_code and target.rows("OUTCOME, ROWS_INSERTED", "_SDC_LOADS")
+    return measured, recorded == [("succeeded", count)]
+
+
 def _load_noise(target, megabytes):
     """Text that hardly compresses, so that the batch takes several files of full size."""
     texts = (os.urandom(25_000).hex() for _ in range(megabytes * 20))
@@ -173,7 +204,8 @@ def _check(name, route, check, *, free=False):
         measured, has_passed = check(target)
     verdict = "ok" if has_passed else f"FAILED with {measured.exit_code}: {json.dumps(measured.log[-300:])}"
     times = f"{measured.seconds:6.1f} s ({measured.processor_seconds:5.1f} s of processor)"
-    click.echo(f"{name:38} {route:8} {times} {measured.peak_bytes / 1e6:5.0f} MB  {verdict}")
+    sizes = f"{measured.peak_bytes / 1e6:5.0f} MB of memory {measured.peak_disk_bytes / 1e6:5.0f} MB of disk"
+    click.echo(f"{name:38} {route:8} {times} {sizes}  {verdict}")
     return measured, has_passed
 
 
@@ -191,6 +223,19 @@ def _check_growth(route):
     return has_passed
 
 
+def _check_without_state(name, route, *, under_run):
+    load = partial(_load_without_state, under_run=under_run)
+    (few, first_passed), (many, second_passed) = (
+        _check(f"{name}, {count:,} rows", route, partial(load, count=count), free=True) for count in (10**6, 10**7)
+    )
+    ratio = many.peak_bytes / few.peak_bytes
+    # The local warehouse has a cache of its own, and its stage is in temp_dir, so there only the cap on memory applies.
+    is_bounded = route == "--local" or (ratio <= _MEMORY_NOISE and many.peak_disk_bytes <= _CAP_DISK_BYTES)
+    has_passed = first_passed and second_passed and is_bounded
+    click.echo(f"{name:38} {route:8} {ratio:6.2f} x memory  {'ok' if has_passed else 'FAILED'}")
+    return has_passed
+
+
 @click.command(help=__doc__)
 @click.option("--only", default="", help="Run the checks whose names hold this text.")
 def main(only):
@@ -203,6 +248,8 @@ def main(only):
     routes = ("--local", "driver")
     verdicts = [_check(name, route, check)[1] for name, check in checks.items() if only in name for route in routes]
     verdicts += [_check_growth(route) for route in routes if only in "ten times the rows"]
+    for name, under_run in {"no STATE in a pipe": False, "no STATE under run": True}.items():
+        verdicts += [_check_without_state(name, route, under_run=under_run) for route in routes if only in name]
     sys.exit(not all(verdicts))
 
 
