@@ -45,13 +45,13 @@ class Chaos:
         self._kills_tap = kills_tap
         self._lock = threading.Lock()
         self._transient_left = _MOST_TRANSIENT_FAULTS
+        self._lost_sessions = set()
         self._has_deleted = self._has_killed = False
         self._requests_left = random.randrange(1, _MOST_REQUESTS_BEFORE_THE_END)
         self._timer = threading.Timer(random.uniform(0, 2), self._signal)
         self._run = None
         self.injected = []
         """The kind of each request that suffered, and whether it was carried out first."""
-        self.lost_sessions = set()
         self.load_ids = set()
         """Those under which files were uploaded."""
 
@@ -99,7 +99,7 @@ class Chaos:
         return Fault(drop=True, after=self._random.random() < 0.5)
 
     def _transient_fault(self, request):
-        if request.kind == "logout" and request.session in self.lost_sessions:
+        if request.kind == "logout" and request.session in self._lost_sessions:
             return Fault(drop=True)
         draw = self._random.random()
         if request.kind == "POST":
@@ -112,7 +112,7 @@ class Chaos:
         anything = _OF_QUERIES if request.kind == "query" else _ANYWHERE
         fault = self._random.choice(_IN_DOUBT if is_commit and draw > _ODDS else anything)
         if fault.code == MASTER_TOKEN_EXPIRED:
-            self.lost_sessions.add(request.session)
+            self._lost_sessions.add(request.session)
         return fault
 
     def _failed_delete(self, draw):

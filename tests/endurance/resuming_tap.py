@@ -3,14 +3,12 @@
 It starts thousands of times in a soak, so it needs nothing beyond the standard library.
 """
 
-# pathlib is slow to import.
-# ruff: noqa: PTH
-
 import json
 import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 _SECONDS_TO_WAIT = 120
 
@@ -45,10 +43,10 @@ def _take_step(verb, argument, line, folder):
     if verb == "pause":
         time.sleep(argument)
     elif verb == "announce":
-        os.mkdir(f"{folder}/{argument}")
+        (folder / argument).mkdir()
     elif verb == "await":
         deadline = time.monotonic() + _SECONDS_TO_WAIT
-        while not os.path.exists(f"{folder}/{argument}") and time.monotonic() < deadline:
+        while not (folder / argument).exists() and time.monotonic() < deadline:
             time.sleep(0.02)
     elif verb == "start a line":
         os.write(1, line[: int(len(line) * argument)])
@@ -59,12 +57,11 @@ def _take_step(verb, argument, line, folder):
 
 
 def _read(path):
-    with open(path, "rb") as file:
-        return json.load(file)
+    return json.loads(Path(path).read_bytes())
 
 
 if __name__ == "__main__":
     # Without its target it dies quietly, so that a traceback in the log is always the target's.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     _, script_path, *options = sys.argv
-    _play(_read(script_path), _read(options[1]) if options else {}, os.path.dirname(script_path))
+    _play(_read(script_path), _read(options[1]) if options else {}, Path(script_path).parent)

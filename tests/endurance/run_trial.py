@@ -24,6 +24,8 @@ _TAP_FAILURES = {
     "the tap is killed in mid-line": [("start a line", 0.6), ("signal", signal.SIGKILL)],
 }
 _TAKEOVER = "a newer run takes over"
+_OLDER = "older"
+_RETYPED = "Another process changed the column"
 _END = 0.999
 
 
@@ -78,28 +80,42 @@ class RunTrial(Trial):
         moment, place = random.choice(("launched", "started", "exited")), random.random()
         ending = random.choice((None, None, *_TAP_FAILURES))
         holds = [(place, ("announce", "paused")), (place, ("await", moment)), (_END, ("await", "started"))]
+        first = len(self._server.statements)
         with self._faults(None) as chaos, ExitStack() as stack:
-            older = self._start_with_tap(stack, folder, holds)
+            older = self._start_with_tap(stack, folder, holds, self._tagged_config())
             older.wait(until=(folder / "paused").exists)
             newer = self._start_with_tap(stack, folder, [(0, ("announce", "started")), *self._failure(ending)])
             (folder / "launched").mkdir()
-            threading.Thread(target=self._end_lost_sessions, args=(older, chaos), daemon=True).start()
+            threading.Thread(target=self._end_sessions_after, args=(older, first), daemon=True).start()
             newer.wait()
-            before = self._snapshot()
+            before, last = self._snapshot(), len(self._server.statements)
             for name in ("started", "exited"):
                 (folder / name).mkdir(exist_ok=True)
             older.wait()
         self._check_exit(older, f"{_TAKEOVER}, and the older goes on once that has {moment}", ())
         assert older.exit_code, "the older run succeeded"
         assert self._snapshot() == before, "the older run changed a table after the newer had ended"
+        assert not self._older_widened(since=last), "the older run widened a column after the newer had ended"
+        # DDL cannot be fenced. A run that finds its column retyped has to stop, and the next one goes on.
+        if self._older_widened(since=first) and newer.exit_code and _RETYPED in newer.output("stderr"):
+            ending = "the older run was widening a column"
         self._check_run(newer, ending, chaos)
         return not newer.exit_code
 
-    def _end_lost_sessions(self, older, chaos):
-        """The older run may stop before it has ended them. Snowflake does so in the end, and frees their locks."""
-        lost = set()
-        older.wait(until=lambda: lost.update(chaos.lost_sessions))
-        self._server.end_sessions(lost)
+    def _tagged_config(self):
+        """Its tag tells the older run's statements from the newer's."""
+        path = self._folder / "older.json"
+        path.write_text(json.dumps(json.loads(self._config.read_text()) | {"query_tag": _OLDER}))
+        return path
+
+    def _older_widened(self, since):
+        statements = (each.sql for each in self._server.statements[since:] if each.tag == _OLDER)
+        return any(re.search(r"ADD COLUMN.*_JOURNAL_", sql, re.DOTALL) for sql in statements)
+
+    def _end_sessions_after(self, older, first):
+        """Snowflake ends a session whose logout was lost, in the end, and so frees its locks."""
+        older.wait()
+        self._server.end_sessions({each.session for each in self._server.statements[first:] if each.tag == _OLDER})
 
     def _failure(self, ending):
         place = self._random.choice((self._random.random(), self._random.random(), _END))
@@ -108,11 +124,11 @@ class RunTrial(Trial):
     def _new_folder(self):
         return Path(tempfile.mkdtemp(prefix="tap-", dir=self._folder))
 
-    def _start_with_tap(self, stack, folder, steps):
+    def _start_with_tap(self, stack, folder, steps, config=None):
         pauses = [(self._random.random(), ("pause", PAUSE_SECONDS)) for _ in range(4)]
         script = folder / f"script-{len(list(folder.glob('script-*')))}.json"
         script.write_text(json.dumps({"sync": self._version, "messages": self._messages, "steps": pauses + steps}))
-        return self._start(stack, "run", "--config", self._config, "--", *_TAP, script)
+        return self._start(stack, "run", "--config", config or self._config, "--", *_TAP, script)
 
     def _check_run(self, run, ending, chaos):
         printed = self._check_exit(run, ending, chaos.load_ids)
