@@ -1,9 +1,9 @@
-from tests.endurance.model import METHODS
 from tests.endurance.soak import run_trials
 
+# A seed picks its first stream's method: in a pipe hard deletes and an overwrite, under run an append and a history.
+TRIALS = [("pipe", 3), ("pipe", 6), ("run", 4), ("run", 7)]
 
-def test_every_load_method_survives_faults_and_kills():
-    """A seed picks the first stream's method, so these meet them all. The two modes take turns."""
-    trials = [("run" if seed % 2 else "pipe", seed) for seed in range(len(METHODS))]
-    failures = [f"{trial}: {failure}" for trial, _, failure in run_trials(trials, 3) if failure]
+
+def test_tables_equal_the_model_through_faults_and_kills():
+    failures = [f"{trial}: {failure}" for trial, _, failure in run_trials(TRIALS, len(TRIALS)) if failure]
     assert not failures, "\n".join(failures)
