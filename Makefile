@@ -10,7 +10,7 @@ ON_DRIVER_4 := PYTHONPATH=$(CURDIR)/.venvs/driver4
 
 demo: .venv/installed .venvs/tap/installed
 	rm -f $(DEMO)
-	.venvs/tap/bin/python examples/tap/tap_bookshop.py | $(BIN)/target-snowflake --local $(DEMO)
+	$(BIN)/target-snowflake run --local $(DEMO) --tap-id bookshop -- .venvs/tap/bin/python examples/tap/tap_bookshop.py
 	$(BIN)/target-snowflake sql --local $(DEMO) 'SELECT * FROM books ORDER BY id'
 
 test: lint bytecode .venvs/tap/installed .venvs/driver4/installed

@@ -1,8 +1,10 @@
-"""A small Singer tap. It sends a bookshop's stock, then a change of price, then a bookmark."""
+"""A small Singer tap. It sends the changes to a bookshop's stock since its bookmark, and then the new bookmark."""
 
+import argparse
 from decimal import Decimal
 
 import singer
+from singer.utils import load_json, strptime_to_utc
 
 SCHEMA = {
     "type": "object",
@@ -15,7 +17,7 @@ SCHEMA = {
     },
 }
 
-# Book 1 comes twice, and its row ends as the later record says.
+# In order of time. Book 1 comes twice, and its row ends as the later record says.
 BOOKS = [
     (1, "Middlemarch", Decimal("12.50"), ["novel"], "2024-05-01T09:00:00Z"),
     (2, "Les Misérables", Decimal("18.10"), ["novel", "french"], "2024-05-01T11:30:00+02:00"),
@@ -25,10 +27,16 @@ BOOKS = [
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config", help="Not read, since this tap has no settings.")
+    parser.add_argument("--state", type=load_json, default={}, help="A file with the STATE to resume from.")
+    since = singer.get_bookmark(parser.parse_args().state, "books", "updated_at", "1970-01-01T00:00:00Z")
+
     singer.write_schema("books", SCHEMA, key_properties=["id"], bookmark_properties=["updated_at"])
     records = [dict(zip(SCHEMA["properties"], book, strict=True)) for book in BOOKS]
-    singer.write_records("books", records)
-    singer.write_state({"bookmarks": {"books": {"updated_at": records[-1]["updated_at"]}}})
+    changes = [each for each in records if strptime_to_utc(each["updated_at"]) > strptime_to_utc(since)]
+    singer.write_records("books", changes)
+    singer.write_state({"bookmarks": {"books": {"updated_at": changes[-1]["updated_at"] if changes else since}}})
 
 
 if __name__ == "__main__":

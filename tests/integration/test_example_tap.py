@@ -3,6 +3,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
+from tests.support.commands import invoke
 from tests.support.tap import exact_json
 
 ROOT = Path(__file__).parents[2]
@@ -28,3 +29,11 @@ def test_a_tap_on_singer_python_loads_and_that_library_reads_the_metrics(snowfla
     ]
     metrics = subprocess.check_output([TAP[0], "-c", PRINT_METRICS], input=outcome.log, encoding="utf-8")
     assert metrics.splitlines() == ["counter record_count", "timer job_duration"]
+
+
+def test_under_run_it_resumes_from_the_stored_state(local):
+    config = local.config_file({"tap_id": "bookshop", "load_method": "append"})
+    first, second = (invoke("run", "--config", config, "--", *TAP) for _ in range(2))
+
+    assert first.states == second.states == [{"bookmarks": {"books": {"updated_at": "2024-05-02T08:15:00Z"}}}]
+    assert local.rows("id", "BOOKS") == [(1,), (1,), (2,), (3,)]
