@@ -16,7 +16,7 @@ from tests.support.commands import Terminal
 from tests.support.tap import DATE, INTEGER, TEXT, TIMESTAMP, as_input, nullable, record, schema, state
 
 COMMANDS = (
-    "--local shop.duckdb --input shop.jsonl",
+    "run --local shop.duckdb --tap-id shop -- ./tap-shop",
     'sql --local shop.duckdb "SELECT * FROM orders WHERE id < 3"',
 )
 # Progress ends by moving the cursor back up, and whatever comes next erases it.
@@ -49,6 +49,8 @@ def main():
     console = Console(record=True, width=80, file=StringIO())
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "shop.jsonl").write_bytes(as_input(shop()))
+        Path(folder, "tap-shop").write_text("#!/bin/sh\nexec cat shop.jsonl\n")
+        Path(folder, "tap-shop").chmod(0o755)
         for arguments in COMMANDS:
             with Terminal(*shlex.split(arguments), folder=folder) as terminal:
                 assert terminal.finish() == 0, terminal.text

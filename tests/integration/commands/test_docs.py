@@ -1,25 +1,29 @@
-"""Every command in the README and docs/commands.md runs, in the page's order."""
+"""Every command in the README and the pages on commands runs, in the page's order. `my-tap` is the example tap."""
 
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.commands import invoke
-from tests.support.tap import TEXT, as_input, record, schema, state
 
 PROJECT = Path(__file__).parents[3]
+TAP = shlex.join([str(PROJECT / ".venvs/tap/bin/python"), str(PROJECT / "examples/tap/tap_bookshop.py")])
 # The command runs in this process, so an option replaces the pipe.
 COMMAND_LINE = re.compile(r"(?:(cat tap.jsonl|my-tap) \| )?target-snowflake (.*?)(?: > \S+)?")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/checkpoints.md"])
 def test_the_examples_run(loopback, monkeypatch, page):
     monkeypatch.chdir(loopback.folder)
-    Path(loopback.config_file({})).rename("config.json")
-    books = [schema({"title": TEXT}, stream="books"), record({"id": 1, "title": "Emma"}, stream="books"), state(1)]
-    Path("tap.jsonl").write_bytes(as_input(books))
+    Path(loopback.config_file({"tap_id": "my-tap"})).rename("config.json")
+    Path("my-tap").write_text(f'#!/bin/sh\nexec {TAP} "$@"\n')
+    Path("my-tap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(loopback.folder), prepend=os.pathsep)
+    Path("tap.jsonl").write_bytes(subprocess.check_output(["my-tap"]))
     lines = "".join(re.findall(r"```sh\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)).strip().splitlines()
     assert lines
     for line in filter(None, map(str.strip, lines)):
