@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import signal
 import tempfile
 import threading
@@ -109,7 +110,7 @@ class Trial:
         self.tally[f"run: {ending if run.exit_code else 'finished'}"] += 1
         assert run.exit_code != -signal.SIGABRT, "the run hung"
         assert ending or not run.exit_code, f"transient faults ended the run with {run.exit_code}"
-        assert "Traceback" not in log
+        assert not re.search("Traceback|This is a bug", log), "the run crashed"
         assert printed == sorted(set(printed)), f"STATEs out of order: {printed}"
         if not (run.exit_code or (ending == REFUSAL and "Staged files may be left" in log)):
             left = [name for name in self._staged() if any(each in name for each in load_ids)]
