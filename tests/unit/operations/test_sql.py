@@ -42,6 +42,8 @@ def test_inspection():
             inspection.CURRENT_LOGIN,
             inspection.CURRENT_WAREHOUSE,
             inspection.SHOW_SCHEMAS,
+            inspection.SHOW_WAREHOUSES,
+            administration.suspend_quickly("my warehouse"),
             inspection.show_default_collation(SCHEMA),
             inspection.use_schema(SCHEMA),
             inspection.select_all(TableName(SCHEMA, "_SDC_CHECK_A1"), ["ID", "A_TEXT"]),
