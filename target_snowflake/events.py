@@ -41,6 +41,12 @@ class ChunkConverted(NamedTuple):
     by_worker: bool
 
 
+class StreamOpened(NamedTuple):
+    table: TableName
+    grantees: tuple[str, ...]
+    """The roles that may read its tables."""
+
+
 class RecordsRead(NamedTuple):
     """For a child table, the items of their arrays."""
 
@@ -81,7 +87,7 @@ class StatementSkipped(NamedTuple):
     sql: str
 
 
-class StateCommitted(NamedTuple):
+class StateSafe(NamedTuple):
     """Every record before this STATE is committed."""
 
     state: str
@@ -91,13 +97,14 @@ Event = (
     PhaseChanged
     | ActivityChanged
     | ChunkConverted
+    | StreamOpened
     | RecordsRead
     | ValuesSetAside
     | RowsChanged
     | OtherVersionsLeft
     | SchemaChanged
     | StatementSkipped
-    | StateCommitted
+    | StateSafe
 )
 Subscriber = Callable[[Event], None]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from target_snowflake.errors import ConfigError
 from target_snowflake.schema.desired import key_properties
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 from target_snowflake.schema.tree import pin_name
 from target_snowflake.sql_types import Kind
 from target_snowflake.streams import Stream
@@ -33,7 +33,7 @@ def _is_export(content: bytes) -> bool:
         return False
 
 
-def _entry(stream: Stream, plan: Plan) -> dict[str, Any]:
+def _entry(stream: Stream, plan: ConversionPlan) -> dict[str, Any]:
     settings, desired = stream.settings, plan.desired_schema.tables
     # The column for a flattened object's undeclared values is left out, since pinning it would stop the flattening.
     column_types = {

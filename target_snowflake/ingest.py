@@ -106,14 +106,14 @@ class Ingest:
             self._workers.start()
         if not is_for_workers or not self._streams.known:
             self._accept_all()
-            self._convert_here(chunk, self._place(chunk), 0)
+            self._convert_here(chunk, self._assign_positions(chunk), 0)
             return
-        start, known = self._place(chunk), self._streams.known
+        start, known = self._assign_positions(chunk), self._streams.known
         self._in_flight.append(_InFlight(chunk, start, known, self._workers.submit(chunk, start, known)))
         while self._in_flight and (self._in_flight[0].conversion.done() or len(self._in_flight) > self._workers.size):
             self._accept_next()
 
-    def _place(self, chunk: Chunk) -> ChunkStart:
+    def _assign_positions(self, chunk: Chunk) -> ChunkStart:
         """Give a chunk's lines the next positions, and times later than any before."""
         start = ChunkStart(self._next.position, max(self._next.microseconds, time.time_ns() // 1000))
         self._next = ChunkStart(start.position + chunk.lines, start.microseconds + chunk.lines)
@@ -132,9 +132,10 @@ class Ingest:
         if conversion.stop is None:
             self._events.emit(ChunkConverted(chunk.lines, by_worker=True))
             return
-        later, self._in_flight, place = self._in_flight, deque(), self._next
+        later, self._in_flight, next_start = self._in_flight, deque(), self._next
         self._convert_here(chunk, start, conversion.stop)
-        if self._streams.known is known and self._next == place:
+        has_nothing_changed = self._streams.known is known and self._next == next_start
+        if has_nothing_changed:
             self._in_flight = later
             return
         for outdated in later:
@@ -169,8 +170,10 @@ class Ingest:
                 self._act_on(
                     message, messages.line(first), ChunkStart(start.position + offset, start.microseconds + offset)
                 )
-                # The rest of the chunk arrives after the records that a BATCH has brought.
-                start, first = self._place(chunk) if message.type.upper() == BATCH else start, first + 1
+                first += 1
+                if message.type.upper() == BATCH:
+                    # The rest of the chunk arrives after the records that it has brought.
+                    start = self._assign_positions(chunk)
             self._poll()
         if messages.fault:
             raise messages.fault

@@ -32,6 +32,7 @@ class TableReport:
     other_versions: int = 0
     schema_changes: list[str] = field(default_factory=list)
     activity: Activity | None = None
+    grantees: tuple[str, ...] = ()
 
 
 def new_load_id() -> str:
@@ -62,7 +63,7 @@ class Report:
         match event:
             case events.PhaseChanged():
                 self._time(event)
-            case events.StateCommitted(state):
+            case events.StateSafe(state):
                 self.state = state
             case events.StatementSkipped(sql):
                 self.skipped_ddl.append(sql)
@@ -98,6 +99,8 @@ class Report:
 
 def _add_to_table(table: TableReport, event: Event) -> None:
     match event:
+        case events.StreamOpened():
+            table.grantees += event.grantees
         case events.RecordsRead():
             table.records += event.records
         case events.RowsChanged():

@@ -17,7 +17,7 @@ from target_snowflake.commit.scheduler import Scheduler, preview_job, run_job
 from target_snowflake.commit.state_table import StoredState
 from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, InputError, StoppedError, TargetError
-from target_snowflake.events import Event, EventBus, Phase, StateCommitted
+from target_snowflake.events import Event, EventBus, Phase, StateSafe
 from target_snowflake.export import export_schemas
 from target_snowflake.limits import Limits, cores
 from target_snowflake.report import Report, log_event
@@ -54,9 +54,10 @@ class Run:
         limits: Limits | None = None,
         is_recorded: bool = True,
     ) -> None:
-        """`on_progress` is called often, on the calling thread. `report.state` is safe to print whenever it is.
+        """`on_progress` is called often, on the calling thread. `report.state` is safe to print during any such call.
 
-        `connect` takes the place of the warehouse that `config` names. `is_recorded` is about `_SDC_LOADS`.
+        `connect` takes the place of the warehouse that `config` names. Unless it `is_recorded`, the run writes
+        no row to `_SDC_LOADS`.
         """
         self._config = config
         self._connect = connect
@@ -72,7 +73,7 @@ class Run:
         self.events = EventBus(self.report.add, log_event)
 
     @property
-    def has_last_state(self) -> bool:
+    def is_state_final(self) -> bool:
         """Whether no later STATE will replace `report.state`."""
         return self._is_ending and not (self._parts and self._parts.coordinator.has_waiting_states)
 
@@ -105,6 +106,7 @@ class Run:
             self.report,
             self.events,
             scheduler,
+            self._poll,
             folder,
             is_dry_run=self._is_dry_run,
             is_recorded=self._is_recorded,
@@ -135,7 +137,7 @@ class Run:
                 return parts.states.read(connection) if tap.resumes else StoredState(tap.given_state)
 
         def save_state(event: Event) -> None:
-            if isinstance(event, StateCommitted):
+            if isinstance(event, StateSafe):
                 tap.save_state(event.state)
 
         # A trial must not let the tap tell its source that anything is loaded.

@@ -19,7 +19,7 @@ from target_snowflake.limits import MAX_STREAMS
 from target_snowflake.schema import names
 from target_snowflake.schema.desired import StreamInputs, desired_schema_of, key_properties
 from target_snowflake.schema.observed import Observed, inference_depth
-from target_snowflake.schema.plan import Plan, plan_stream
+from target_snowflake.schema.plan import ConversionPlan, plan_stream
 from target_snowflake.schema.tables import Extent, Path
 from target_snowflake.schema.tree import pin_name
 from target_snowflake.sources.chunks import Sample
@@ -38,7 +38,7 @@ class Stream:
     table: TableName
     declaration: Declaration
     method: LoadMethod
-    plan: Plan | None = None
+    plan: ConversionPlan | None = None
     observed: Observed = field(default_factory=Observed)
     extents: dict[tuple[TableName, str], Extent] = field(default_factory=dict)
     reported: set[Path | str] = field(default_factory=set)
@@ -54,7 +54,6 @@ class StreamRegistry:
         self._owners: dict[TableName, Stream] = {}
         self._known: dict[str, KnownStream] = {}
         self._snapshot: Mapping[str, KnownStream] | None = None
-        self._open_versions: dict[str, int | None] = {}
         self.by_name: dict[str, Stream] = {}
 
     @property
@@ -79,12 +78,15 @@ class StreamRegistry:
                 method = load_method_for(settings, has_key=bool(key_properties(declaration, settings)))
                 stream = self.by_name[name] = stream or self._admit(name, settings, declaration, method, position)
                 stream.declaration, stream.method = declaration, method
-                self._known[name] = KnownStream(frozenset({message.fingerprint}), None, self._open_versions.get(name))
+                self._known[name] = KnownStream(
+                    frozenset({message.fingerprint}), None, self._coordinator.open_version(name)
+                )
                 self._replan(stream, is_inference=False)
         self._coordinator.see_schema(name, position)
 
     def activate_version(self, name: str, version: int, position: int, now: datetime) -> None:
-        open_version = self._open_versions[name] = self._coordinator.activate_version(name, version, position, now)
+        self._coordinator.activate_version(name, version, position, now)
+        open_version = self._coordinator.open_version(name)
         if name in self._known and self._known[name].open_version != open_version:
             self._update(name, open_version=open_version)
 
@@ -124,7 +126,7 @@ class StreamRegistry:
 
     def warn_of_unused_settings(self) -> None:
         """A misspelt glob or column would otherwise pass for a setting that works."""
-        columns = {name: _pin_names(stream) for name, stream in self.by_name.items()}
+        columns = {name: _names_in_column_types(stream) for name, stream in self.by_name.items()}
         for pattern, unknown in self._config.unused_settings(columns):
             if unknown:
                 place = f" for {pattern!r}" if pattern else ""
@@ -165,7 +167,7 @@ class StreamRegistry:
         for table in desired.tables:
             if table not in self._owners or self._owners[table].table != stream.table:
                 self._claim(table, stream)
-        planner = self._routes.follow(stream.name, desired, stream.method, is_inference=is_inference)
+        planner = self._routes.plan_tables(stream.name, desired, stream.method, is_inference=is_inference)
         assert planner.spec
         for name, each in planner.desired_schemas.items():
             sharer, root = self.by_name[name], planner.tables[stream.table]
@@ -191,7 +193,7 @@ class StreamRegistry:
         self._owners[table] = stream
 
 
-def _pin_names(stream: Stream) -> set[str]:
+def _names_in_column_types(stream: Stream) -> set[str]:
     tables = stream.plan.desired_schema.tables.values() if stream.plan else ()
     spelled = ((table.name, each) for table in tables for name in table.columns for each in names.spellings(name))
     return {pin_name(stream.table, table, column) for table, column in spelled}
@@ -203,6 +205,7 @@ def _require_shareable(owner: Stream, stream: Stream) -> None:
         raise ConfigError(f"{both}, so activate_version would let each delete the other's rows.")
     if stream.settings.hard_delete != owner.settings.hard_delete:
         raise ConfigError(f"{both}, so they need the same hard_delete.")
+    # Where their rules differ too, the TablePlanner says so, and names the keys as another cause.
     if type(stream.method) is not type(owner.method) and stream.method.rules == owner.method.rules:
         raise ConfigError(f"{both}, so they need the same load_method.")
 

@@ -1,5 +1,6 @@
 """The parts of a run, and what each is given. Nothing else knows them all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from target_snowflake.commit.routes import Routes
 from target_snowflake.commit.scheduler import Scheduler
 from target_snowflake.commit.state_table import StateTable
 from target_snowflake.commit.uploader import Uploader
-from target_snowflake.commit.writers import Writers
+from target_snowflake.commit.writer_factory import WriterFactory
 from target_snowflake.config import Config
 from target_snowflake.convert.conversion import ConversionSettings
 from target_snowflake.events import EventBus
@@ -47,6 +48,7 @@ def wire(
     report: Report,
     events: EventBus,
     scheduler: Scheduler,
+    poll: Callable[[], None],
     folder: Path,
     *,
     is_dry_run: bool,
@@ -68,15 +70,16 @@ def wire(
     migrator, staging_prefix = Migrator(catalog, events), f"{WORK_PREFIX}{load_id}".upper()
     loader = Loader(stage, file_format, migrator.tables, Masks(staging_prefix), staging_prefix)
     uploader = Uploader(stage, file_format, folder / load_id, scheduler, events)
-    routes = Routes(Writers(load_id, limits, scheduler, catalog, migrator, uploader, loader, events))
-    loads = LoadsTable(config, report, migrator, routes.grantees, is_enabled=is_recorded)
+    loads = LoadsTable(config, report, migrator, is_enabled=is_recorded)
     states = StateTable(config, load_id, catalog, migrator)
     migrator.require_ownership = states.require_ownership
     committer = Committer(scheduler, loader, loads, states, events)
+    writers = WriterFactory(load_id, limits, scheduler, catalog, migrator, uploader, loader, events)
+    routes = Routes(writers, scheduler, catalog, uploader, committer, events)
     coordinator = Coordinator(config, limits, routes, committer, events, is_exactly_once=is_exactly_once)
     streams = StreamRegistry(config, coordinator, routes, report.started_at)
     settings = ConversionSettings(file_format, load_id, limits.cells, ignores_versions=not config.needs_completion)
     # A trial leaves the files of BATCH messages for the real run.
     deletes = config.clean_up_batch_files and not (is_dry_run or config.is_trial)
-    ingest = Ingest(streams, coordinator, settings, limits, events, scheduler.on_wait, deletes_batch_files=deletes)
+    ingest = Ingest(streams, coordinator, settings, limits, events, poll, deletes_batch_files=deletes)
     return Parts(scheduler, stage, loads, states, routes, coordinator, streams, ingest)

@@ -95,7 +95,7 @@ class _Target:
                 raise unreadable_input(input_path, error) from None
 
     def _attend(self) -> None:
-        if not self._run.has_last_state:
+        if not self._run.is_state_final:
             self._print_state()
         self._display.refresh()
 

@@ -86,7 +86,7 @@ class Batch:
         is_short = holds_numbers_of_length(old, new, self.stats.longest_number)
         return holds_all_of(old, new) or (is_short and name not in table.keys)
 
-    def follow(self, planned: Mapping[TableName, Table]) -> None:
+    def adopt_types(self, planned: Mapping[TableName, Table]) -> None:
         """Take on the columns' new types where that needs no conversion, so that later rows can join these."""
 
         def column(table: TableSpec, old: Column) -> Column:

@@ -2,7 +2,7 @@
 
 1. The uploads and the DDL are finished first, since they need no warehouse.
 2. The tables that may safely get the same rows again load side by side, each write in a transaction of its own.
-3. The other tables load in one transaction, which also stores the STATE and records the run.
+3. The other tables load in one transaction, which also stores the STATE and records the run. So does a lone write.
 
 So whenever a run dies, a tap that resumes from the stored STATE sends no row that would land twice. A process that has
 died never sends its COMMIT, so none of its statements can land late.
@@ -57,10 +57,22 @@ class Committer:
         self._loads = loads
         self._states = states
         self._events = events
+        self._last: set[Future[None]] = set()
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(each.done() for each in self._last)
 
     def start(self, checkpoint: Checkpoint) -> Future[None]:
         """Its uploads and its DDL have to be with the scheduler by now."""
-        return in_background(partial(self._commit, checkpoint, self._scheduler.unfinished))
+        outcome = in_background(partial(self._commit, checkpoint, self._scheduler.unfinished))
+        self._last = {outcome}
+        return outcome
+
+    def wait(self) -> None:
+        """On the main thread, until no checkpoint is under way."""
+        if self._last:
+            self._scheduler.wait(self._last)
 
     def _commit(self, checkpoint: Checkpoint, preparations: set[Future[Any]]) -> None:
         submit, first_worker = self._scheduler.submit, self._scheduler.first_worker
@@ -84,7 +96,7 @@ class Committer:
             submit(first_worker, Job(lambda connection: self._loader.stage.discard(connection.query, files)))
 
     def _waits_for_state(self, table: TableWrites, checkpoint: Checkpoint) -> bool:
-        """A checkpoint's only write does so too, which saves a transaction."""
+        """A checkpoint's only write does, even if it is idempotent, since that saves a transaction."""
         is_alone = len(checkpoint.tables) == len(table.writes) == 1 and table.worker is self._scheduler.first_worker
         return is_alone or not all(write.is_idempotent for write in table.writes)
 

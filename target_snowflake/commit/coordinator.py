@@ -3,15 +3,15 @@
 1. Every message has a position, which grows in arrival order, and rows are accepted in that order.
 2. Work that a STATE has to wait for keeps a hold at its position: a table's rows at their first, an overwrite at its
    first SCHEMA, and the deletes for a version where they are called for.
-3. Work is *covered* once a STATE has followed it. A checkpoint takes what is covered, and releases its holds. The
-   newest STATE with no hold before it is stored with that work, and is printed once the checkpoint has committed.
-4. In a pipe, work that no STATE covers loads too when it is due, so delivery is at least once. When the run has
-   started the tap itself, such work waits for a STATE or a clean exit, so delivery is exactly once.
+3. Work is *ready* once a STATE has followed it, and until then is in its table's *tail*. A checkpoint takes what is
+   ready, and releases its holds. The newest STATE with no hold before it is stored with that work, and is printed once
+   the checkpoint has committed.
+4. In a pipe, a tail that is due loads without a STATE, so delivery is at least once. When the run has started the tap
+   itself, a tail waits for a STATE or a clean exit, so delivery is exactly once.
 5. One checkpoint runs at a time. One that fails ends the run.
 """
 
 import logging
-import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from datetime import UTC, datetime
@@ -23,12 +23,12 @@ from target_snowflake.commit.ledger import StateLedger
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.routes import Route, Routes
 from target_snowflake.commit.state_table import StoredState
+from target_snowflake.commit.table_writer import Publish, RetireVersions, TableWriter
 from target_snowflake.commit.waiting import Waiting, WaitingTables
-from target_snowflake.commit.writer import Publish, RetireVersions, TableWriter
 from target_snowflake.config import Config, StreamSettings
 from target_snowflake.convert.conversion import ConvertedMessages, ConvertedRows
 from target_snowflake.errors import InputError
-from target_snowflake.events import EventBus, RecordsRead, StateCommitted, ValuesSetAside
+from target_snowflake.events import EventBus, RecordsRead, StateSafe, ValuesSetAside
 from target_snowflake.identifiers import TableName
 from target_snowflake.limits import Limits
 
@@ -68,7 +68,7 @@ class Coordinator:
         self._is_exactly_once = is_exactly_once
         self._ledger = StateLedger()
         self._completion = CompletionTracker()
-        self._covered, self._uncovered = WaitingTables(), WaitingTables()
+        self._ready, self._tail = WaitingTables(), WaitingTables()
         self._full: dict[TableWriter, None] = {}
         self._overwrite_holds: dict[TableWriter, int] = {}
         self._version_holds: dict[str, int] = {}
@@ -86,7 +86,8 @@ class Coordinator:
 
     @property
     def is_backlogged(self) -> bool:
-        return self._routes.is_backlogged or bool(self._under_way and self._waiting_bytes > self._limits.waiting_bytes)
+        is_a_checkpoint_ahead = self._committer.is_busy and self._waiting_bytes > self._limits.waiting_bytes
+        return is_a_checkpoint_ahead or self._routes.bytes_to_upload > self._limits.queued_bytes
 
     def resume(self, open_versions: Mapping[str, int]) -> None:
         """Before any message, for a tap that resumes from a stored STATE."""
@@ -106,31 +107,34 @@ class Coordinator:
     def accept(self, converted: ConvertedMessages) -> None:
         """If it has states, no record follows the last of them."""
         # A tap that resumed in the middle of an overwrite would send the rest alone, to replace the whole table.
-        is_covered = bool(converted.states) and not self._overwrite_holds
-        if is_covered:
-            self._cover(self._uncovered)
+        is_ready = bool(converted.states) and not self._overwrite_holds
+        if is_ready:
+            self._make_ready(self._tail)
         for rows in converted.rows:
-            self._add(rows, is_covered=is_covered)
+            self._add(rows, is_ready=is_ready)
         for stream, position in converted.repeated_schemas.items():
             self._completion.see_schema(stream, position)
         for stream, (version, position) in converted.reopened_versions.items():
             self._completion.see_version(stream, version, position)
         if self._config.needs_completion and converted.states:
-            self._judge_completion(converted.states, is_covered=is_covered)
+            self._judge_completion(converted.states, is_ready=is_ready)
         for position, state in converted.states:
             self._ledger.add(position, state)
         # Only now, since streams that share a table have interleaved records, which have to load together.
         if self._full:
             self.take_checkpoint_if_due()
 
-    def activate_version(self, stream: str, version: int, position: int, now: datetime) -> int | None:
-        """`now` is on the clock that stamps a history's rows. Returns the version if it has only opened the stream."""
+    def activate_version(self, stream: str, version: int, position: int, now: datetime) -> None:
+        """`now` is on the clock that stamps a history's rows."""
         if self._completion.see_version(stream, version, position):
             route = self._routes.by_stream[stream]
             # A stream that has not been declared yet may share a table that the settings name.
             if not route.settings.table:
-                self._publish(route, position)
-            self._complete(stream, position, now)
+                self._queue_publish(route, position)
+            self._queue_retirement(stream, position, now)
+
+    def open_version(self, stream: str) -> int | None:
+        """The version whose ACTIVATE_VERSION has opened a stream that is not complete yet."""
         return self._completion.open_version(stream)
 
     def take_checkpoint_if_due(self) -> None:
@@ -138,25 +142,14 @@ class Coordinator:
         self.acknowledge()
         if self._under_way:
             return
-        covered, uncovered = (side.share_of_limits(self._limits.waiting_bytes) for side in self._sides)
-        is_due = max(covered, uncovered) >= 1 or self._waiting_bytes >= self._limits.waiting_bytes
+        most = self._limits.waiting_bytes
+        is_due = self._waiting_bytes >= most or any(
+            side.share_of_limits(most) >= 1 for side in (self._ready, self._tail)
+        )
         if self._is_exactly_once:
-            if self._covered and (is_due or self._full):
-                self._take_checkpoint(self._covered)
-            elif self._waiting_bytes - self._sealed_bytes >= self._limits.waiting_bytes:
-                self._sealed_bytes = self._waiting_bytes
-                self._routes.upload_all()
-        elif is_due or (self._full and self._config.flush_all_streams):
-            # Uncovered work that would soon be due goes too, to spare the warehouse a second waking.
-            self._cover(self._uncovered if uncovered >= 1 / 2 or self._full else ())
-            self._take_checkpoint(self._covered)
-        elif self._full:
-            # A STATE waits for the values that were set aside before it, so these load whenever rows do.
-            writers = [*self._full, *self._routes.rejected.values()]
-            self._cover(writers)
-            self._take_checkpoint(writers)
-        elif self._ledger.has_safe_state:
-            self._take_checkpoint(())
+            self._advance_exactly_once(is_due=is_due)
+        else:
+            self._advance_at_least_once(is_due=is_due)
 
     def finish(self, position: int) -> None:
         """At a clean end of input. Raises if an overwrite cannot be published, after committing all that can."""
@@ -164,14 +157,14 @@ class Coordinator:
         held_back = {self._routes.by_stream[stream].writer for stream in incomplete}
         for route in self._routes.by_table.values():
             if route.writer not in held_back:
-                self._publish(route, position)
+                self._queue_publish(route, position)
         if not incomplete:
             self._ledger.end()
         self._state = self._state._replace(open_versions=self._open_versions())
         self._await_checkpoint()
-        self._cover([writer for writer in self._uncovered if writer not in held_back])
+        self._make_ready([writer for writer in self._tail if writer not in held_back])
         self._routes.migrate(self._routes.writers)
-        self._take_checkpoint(self._covered, ends_the_run=not incomplete)
+        self._take_checkpoint(self._ready, ends_the_run=not incomplete)
         self._await_checkpoint()
         if incomplete:
             listed = ", ".join(map(repr, incomplete[:20]))
@@ -180,8 +173,8 @@ class Coordinator:
     def stop_at_last_state(self) -> None:
         """After a fault in the input. What a STATE covers is sound, and loading it moves the bookmark on."""
         self._await_checkpoint()
-        if self._covered or self._ledger.has_safe_state:
-            self._take_checkpoint(self._covered)
+        if self._ready or self._ledger.has_safe_state:
+            self._take_checkpoint(self._ready)
             self._await_checkpoint()
 
     def acknowledge(self) -> None:
@@ -190,21 +183,39 @@ class Coordinator:
             under_way.outcome.result()
             self._under_way, self.committed_before = None, under_way.committed_before
             if under_way.state is not None:
-                self._events.emit(StateCommitted(under_way.state))
+                self._events.emit(StateSafe(under_way.state))
         # A STATE that covers no new rows is not worth waking the warehouse for. The next checkpoint stores it.
         if not self._under_way and self._stored_at >= self._loaded_through and (state := self._ledger.take_safe()):
             self._state, self.committed_before = self._state._replace(value=state.value), state.position
-            self._events.emit(StateCommitted(state.value))
-
-    @property
-    def _sides(self) -> tuple[WaitingTables, WaitingTables]:
-        return self._covered, self._uncovered
+            self._events.emit(StateSafe(state.value))
 
     @property
     def _waiting_bytes(self) -> int:
-        return self._covered.size + self._uncovered.size
+        return self._ready.size + self._tail.size
 
-    def _add(self, rows: ConvertedRows, *, is_covered: bool) -> None:
+    def _advance_exactly_once(self, *, is_due: bool) -> None:
+        if self._ready and (is_due or self._full):
+            self._take_checkpoint(self._ready)
+        elif self._waiting_bytes - self._sealed_bytes >= self._limits.waiting_bytes:
+            self._sealed_bytes = self._waiting_bytes
+            self._routes.upload_all()
+
+    def _advance_at_least_once(self, *, is_due: bool) -> None:
+        if is_due or (self._full and self._config.flush_all_streams):
+            # Tails that would soon be due go too, to spare the warehouse a second waking.
+            if self._full or self._tail.share_of_limits(self._limits.waiting_bytes) >= 1 / 2:
+                self._make_ready(self._tail)
+            self._take_checkpoint(self._ready)
+        elif self._full:
+            # A STATE waits for the values that were set aside before it, so these load whenever rows do.
+            writers = [*self._full, *self._routes.rejected.values()]
+            self._make_ready(writers)
+            self._take_checkpoint(writers)
+        elif self._ledger.has_safe_state:
+            # Its rows were loaded before it came, and it has to be stored before it is printed.
+            self._take_checkpoint(())
+
+    def _add(self, rows: ConvertedRows, *, is_ready: bool) -> None:
         route = self._routes.by_stream[rows.stream]
         self._completion.see_records(rows.stream, rows.last_position)
         self._release_version_hold(rows.stream)
@@ -212,47 +223,44 @@ class Coordinator:
         self._events.emit(RecordsRead(route.writer.name, rows.records))
         for child, block in zip(route.planner.spec.children, rows.blocks[1:], strict=True):
             self._events.emit(RecordsRead(child.name, block.rows))
-        self._add_rows(route.writer, rows, route.settings, is_covered=is_covered)
+        self._add_rows(route.writer, rows, route.settings, is_ready=is_ready)
         if rows.rejected:
             for (table, column), count in rows.set_aside.items():
                 self._events.emit(ValuesSetAside(table, column, *count))
             writer = self._routes.for_rejected_values(route.writer.name.schema)
-            self._add_rows(writer, rows.rejected, route.settings, is_covered=is_covered)
+            self._add_rows(writer, rows.rejected, route.settings, is_ready=is_ready)
 
-    def _add_rows(
-        self, writer: TableWriter, rows: ConvertedRows, settings: StreamSettings, *, is_covered: bool
-    ) -> None:
-        waiting = self._wait(self._covered if is_covered else self._uncovered, writer, rows.first_position, settings)
+    def _add_rows(self, writer: TableWriter, rows: ConvertedRows, settings: StreamSettings, *, is_ready: bool) -> None:
         size = writer.size
-        writer.add(rows, is_covered=is_covered)
-        waiting.last_position = max(waiting.last_position, rows.last_position)
-        waiting.size += writer.size - size
+        writer.add(rows, is_ready=is_ready)
+        steps = Waiting(rows.first_position, rows.last_position, settings, writer.size - size)
+        self._hold(self._ready if is_ready else self._tail, writer, steps)
         if writer.size >= self._limits.batch_bytes or writer.records >= (settings.batch_size_rows or float("inf")):
             self._full[writer] = None
 
-    def _wait(self, side: WaitingTables, writer: TableWriter, position: int, settings: StreamSettings) -> Waiting:
-        waiting = side.get(writer)
-        if waiting is None or position < waiting.position:
-            self._ledger.hold(position)
-            if waiting:
-                self._ledger.release(waiting.position)
-            waiting = side.setdefault(writer, Waiting(position, position, settings, time.monotonic()))
-            waiting.position = position
-        return waiting
+    def _hold(self, side: WaitingTables, writer: TableWriter, steps: Waiting) -> None:
+        self._ledger.hold(steps.position)
+        self._join(side, writer, steps)
 
-    def _cover(self, writers: Iterable[TableWriter]) -> None:
-        for position in self._covered.join(self._uncovered, [each for each in writers if each in self._uncovered]):
-            self._ledger.release(position)
+    def _join(self, side: WaitingTables, writer: TableWriter, steps: Waiting) -> None:
+        """A table needs one hold on each side, at its first step there."""
+        if (needless := side.add(writer, steps)) is not None:
+            self._ledger.release(needless)
+
+    def _make_ready(self, writers: Iterable[TableWriter]) -> None:
+        for writer in [each for each in writers if each in self._tail]:
+            writer.make_ready()
+            self._join(self._ready, writer, self._tail.pop(writer))
 
     def _take_checkpoint(self, writers: Iterable[TableWriter], *, ends_the_run: bool = False) -> None:
-        """Of these tables' covered work."""
+        """Of the work that these tables have ready."""
         # The largest first, so that the longest load does not start last.
-        writers = sorted({*writers} & {*self._covered}, key=lambda writer: (-writer.size, writer.name))
-        writes = {writer: writer.take_covered() for writer in writers}
+        writers = sorted({*writers} & {*self._ready}, key=lambda writer: (-writer.size, writer.name))
+        writes = {writer: writer.take_ready() for writer in writers}
         self._routes.migrate(writers, has_rows=True)
         self._routes.start_uploads()
         for writer in writers:
-            waiting = self._covered.pop(writer)
+            waiting = self._ready.pop(writer)
             self._ledger.release(waiting.position)
             self._loaded_through = max(self._loaded_through, waiting.last_position)
             self._full.pop(writer, None)
@@ -260,19 +268,19 @@ class Coordinator:
         if state := self._ledger.take_safe():
             self._state, self._stored_at = self._state._replace(value=state.value), state.position
         tables = [TableWrites(each.name, self._routes.worker_for(each), some) for each, some in writes.items() if some]
-        outcome = self._routes.checkpoint = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
+        outcome = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
         self._under_way = _UnderWay(outcome, state and state.value, self._ledger.first_hold)
 
     def _await_checkpoint(self) -> None:
-        self._routes.await_checkpoint()
+        self._committer.wait()
         self.acknowledge()
 
-    def _judge_completion(self, states: list[tuple[int, str]], *, is_covered: bool) -> None:
+    def _judge_completion(self, states: list[tuple[int, str]], *, is_ready: bool) -> None:
         for position, state in states:
             self._completion.see_state(state, position)
         if self._is_exactly_once:
             # The deletes that these versions call for are stored with the STATE, so it need not wait for them.
-            self._state = self._state._replace(open_versions=self._open_versions()) if is_covered else self._state
+            self._state = self._state._replace(open_versions=self._open_versions()) if is_ready else self._state
             return
         for stream in self._open_versions():
             if not self._looks_finished(stream):
@@ -300,25 +308,25 @@ class Coordinator:
         incomplete, open_versions = [], self._open_versions()
         for stream, route in self._routes.by_stream.items():
             if self._looks_finished(stream):
-                self._complete(stream, position, datetime.now(UTC))
+                self._queue_retirement(stream, position, datetime.now(UTC))
             elif not self._completion.is_complete(stream):
                 incomplete += [stream] if route.writer in self._overwrite_holds else []
                 if stream in open_versions:
                     logger.warning("Stream %r is not complete, so its older rows stay. %s", stream, _NOT_COMPLETE)
         return incomplete
 
-    def _publish(self, route: Route, position: int) -> None:
+    def _queue_publish(self, route: Route, position: int) -> None:
         if (first_position := self._overwrite_holds.pop(route.writer, None)) is not None:
             self._ledger.skip_after(first_position)
-            self._wait(self._uncovered, route.writer, first_position, route.settings).last_position = position
+            self._hold(self._tail, route.writer, Waiting(first_position, position, route.settings))
             self._ledger.release(first_position)
             route.writer.add_step(Publish(self._routes.stored_tables(route)))
 
-    def _complete(self, stream: str, position: int, now: datetime) -> None:
+    def _queue_retirement(self, stream: str, position: int, now: datetime) -> None:
         route, version = self._routes.by_stream[stream], self._completion.complete(stream)
         is_replaced = route.writer in self._overwrite_holds
         if route.settings.activate_version and version is not None and route.planner.spec and not is_replaced:
             first_position = self._version_holds.get(stream, position)
-            self._wait(self._uncovered, route.writer, first_position, route.settings).last_position = position
+            self._hold(self._tail, route.writer, Waiting(first_position, position, route.settings))
             route.writer.add_step(RetireVersions(version, now))
         self._release_version_hold(stream)

@@ -40,7 +40,7 @@ class Loader:
     masks: Masks
     staging_prefix: str
     """A temporary table hides any other of its name, so this is one that no stream can have."""
-    with_repeated_keys: set[TableName] = field(default_factory=set)
+    with_duplicate_json_keys: set[TableName] = field(default_factory=set)
     """The tables whose JSON Snowflake has refused, because an object in it repeats a key."""
 
     def staging_names(self) -> Iterator[str]:
@@ -51,12 +51,12 @@ class Loader:
         if columns and (masked := self.masks.columns(connection.execute, self.tables[table]).intersection(columns)):
             raise masked_error(table, min(masked))
 
-    def stage_rows(
+    def copy_to_staging_table(
         self, connection: RetryingConnection, name: TableName, columns: Sequence[Column], batch: Batch, number: int
     ) -> str:
         """Copy the rows of one of a batch's tables into a new staging table, and return SQL that reads them."""
         root = batch.spec.root.name
-        with self.noticing_repeated_keys(root):
+        with self.noticing_duplicate_json_keys(root):
             held, as_bytes = self._staging_columns(connection, root, columns)
             connection.execute(ddl.create_staging_table(name, held))
             if batch.files[number]:
@@ -88,14 +88,14 @@ class Loader:
         return RowsChanged(target, inserted=loaded)
 
     @contextmanager
-    def noticing_repeated_keys(self, root: TableName) -> Iterator[None]:
+    def noticing_duplicate_json_keys(self, root: TableName) -> Iterator[None]:
         """Snowflake refuses an object that repeats a key. Looking for one here would double the cost of reading."""
         try:
             yield
         except WarehouseError as error:
-            if error.code != _INVALID_JSON or root in self.with_repeated_keys:
+            if error.code != _INVALID_JSON or root in self.with_duplicate_json_keys:
                 raise
-            self.with_repeated_keys.add(root)
+            self.with_duplicate_json_keys.add(root)
             raise StartOverError from None
 
     def _staging_columns(
@@ -103,7 +103,7 @@ class Loader:
     ) -> tuple[Sequence[Column], bool]:
         """The columns in which a staging table gives the values back unchanged, and whether they hold text as bytes."""
         masked = self.masks.kinds(connection.execute, root.schema)
-        if root in self.with_repeated_keys:
+        if root in self.with_duplicate_json_keys:
             columns = tuple(
                 each._replace(type=sql_types.TEXT) if each.type.kind in SEMI_STRUCTURED else each for each in columns
             )
@@ -144,13 +144,15 @@ class Load:
         elif self.may_skip_merge and method.only_inserts_into_empty_table(spec, stats) and self._takes_copy:
             apply = partial(self._copy_if_empty, connection)
         else:
-            apply = partial(execute, connection.execute, method.statements(self._stage(connection, staging_names)))
+            apply = partial(
+                execute, connection.execute, method.statements(self._fill_staging_tables(connection, staging_names))
+            )
         return partial(self._apply_and_archive, apply)
 
     @property
     def _takes_copy(self) -> bool:
         """COPY converts no types, and may refuse a table that is clustered by an expression."""
-        return self.batch.spec.root.name not in self.loader.with_repeated_keys and not any(
+        return self.batch.spec.root.name not in self.loader.with_duplicate_json_keys and not any(
             self.loader.tables[table.name].is_clustered_by_expression or self._conversions(written, table)
             for written, table in zip(self.batch.spec.tables, self.spec.tables, strict=True)
         )
@@ -160,7 +162,7 @@ class Load:
             has_more = self.spec.file_columns(table) != table.columns
             return self.loader.copy(connection, files, table.name, table.columns, has_more_fields=has_more)
 
-        with self.loader.noticing_repeated_keys(self.batch.spec.root.name):
+        with self.loader.noticing_duplicate_json_keys(self.batch.spec.root.name):
             return [copy(*each) for each in zip(self.spec.tables, self.batch.files, strict=True) if each[1]]
 
     def _copy_if_empty(self, connection: RetryingConnection) -> list[RowsChanged]:
@@ -171,11 +173,11 @@ class Load:
             raise StartOverError
         return self._copy_straight(connection)
 
-    def _stage(self, connection: RetryingConnection, staging_names: Iterator[str]) -> StagedRows:
+    def _fill_staging_tables(self, connection: RetryingConnection, staging_names: Iterator[str]) -> StagedRows:
         loader, spec, stats, sources = self.loader, self.spec, self.batch.stats, {}
         for number, (written, table) in enumerate(zip(self.batch.spec.tables, spec.tables, strict=True)):
             name, columns = table.name._replace(table=next(staging_names)), self.batch.spec.file_columns(written)
-            sources[table.name] = loader.stage_rows(connection, name, columns, self.batch, number)
+            sources[table.name] = loader.copy_to_staging_table(connection, name, columns, self.batch, number)
             if conversions := self._conversions(written, table):
                 sources[table.name] = conversion.select_converted(sources[table.name], columns, conversions)
         converted = self._conversions(self.batch.spec.root, spec.root)

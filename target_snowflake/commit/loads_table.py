@@ -39,20 +39,10 @@ class Outcome(StrEnum):
 class LoadsTable:
     """A schema whose table the role may not write gets a warning, and the run goes on. One thread uses it at a time."""
 
-    def __init__(
-        self,
-        config: Config,
-        report: Report,
-        migrator: Migrator,
-        grantees: Callable[[str], Sequence[str]],
-        *,
-        is_enabled: bool,
-    ) -> None:
-        """`grantees` gives the roles that may read a schema's tables."""
+    def __init__(self, config: Config, report: Report, migrator: Migrator, *, is_enabled: bool) -> None:
         self._config = config
         self._report = report
         self._migrator = migrator
-        self._grantees = grantees
         self._is_enabled = is_enabled
         self._tables: dict[str, TableName | None] = {}
         """By schema. None if the role may not write it."""
@@ -76,11 +66,13 @@ class LoadsTable:
         """Make the tables, outside a transaction."""
         self.is_recording = True
         in_warehouse = {name.schema for name in list(self._migrator.tables)}
-        schemas = {name.schema for name in self._report.copy_of_tables()} & in_warehouse
+        tables = self._report.copy_of_tables()
+        schemas = {name.schema for name in tables} & in_warehouse
         for schema in sorted(schemas or filter(None, [self._schema_without_tables])) if self._is_enabled else ():
             if schema not in self._tables:
+                roles = (role for name, table in tables.items() if name.schema == schema for role in table.grantees)
+                usual, grantees = TableName(schema, LOADS_TABLE), list(dict.fromkeys(roles))
                 try:
-                    usual, grantees = TableName(schema, LOADS_TABLE), self._grantees(schema)
                     self._tables[schema] = self._migrator.own_table_of_role(connection, usual, sql.COLUMNS, grantees)
                 except WarehouseError as error:
                     self._give_up(schema, error)

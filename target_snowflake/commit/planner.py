@@ -42,7 +42,7 @@ class TablePlanner:
         self.plans: dict[TableName, TablePlan] = {}
         self.spec: LoadSpec | None = None
 
-    def follow(self, stream: str, desired: DesiredSchema, settings: StreamSettings, *, is_inference: bool) -> LoadSpec:
+    def plan(self, stream: str, desired: DesiredSchema, settings: StreamSettings, *, is_inference: bool) -> LoadSpec:
         """Raises InputError with a clause, which the caller puts after the stream's name."""
         self._require_same_key_and_method(stream, desired)
         former = former_children(desired, self.stored_children() if settings.child_tables else [])
@@ -52,7 +52,7 @@ class TablePlanner:
         for name, table in {**desired.tables, **former}.items():
             if name != self.name:
                 table = with_parent_keys(table, desired.root.keys, self.tables[self.name])
-            self._plan(stream, table, settings, is_inference=is_inference)
+            self._plan_table(stream, table, settings, is_inference=is_inference)
         self.desired_schemas[stream] = desired
         # Appended parents never meet their stored children.
         reached = former.values() if desired.rules.matches_keys else ()
@@ -69,7 +69,7 @@ class TablePlanner:
         tables = filter(None, map(self._table, dict.fromkeys([*candidates, *self.tables])))
         return [table for table in tables if is_child_of(self.name, table)]
 
-    def _plan(self, stream: str, desired: DesiredTable, settings: StreamSettings, *, is_inference: bool) -> None:
+    def _plan_table(self, stream: str, desired: DesiredTable, settings: StreamSettings, *, is_inference: bool) -> None:
         name, before = desired.name, self._table(desired.name)
         if before is None:
             table = evolve(self._new_table(name, settings), desired, settings)

@@ -1,24 +1,26 @@
 """Where each stream's rows go, and keeping those tables in step with their streams' schemas."""
 
 from collections.abc import Iterable
-from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
+from target_snowflake.commit.checkpoint import Committer
 from target_snowflake.commit.column_types import Choices, TypeChooser
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.planner import TablePlanner
-from target_snowflake.commit.scheduler import Job, LoadWorker
-from target_snowflake.commit.writer import TableWriter
-from target_snowflake.commit.writers import Writers
+from target_snowflake.commit.scheduler import Job, LoadWorker, Scheduler
+from target_snowflake.commit.table_writer import TableWriter
+from target_snowflake.commit.uploader import Uploader
+from target_snowflake.commit.writer_factory import WriterFactory
 from target_snowflake.config import StreamSettings
-from target_snowflake.events import Phase, RecordsRead
+from target_snowflake.events import EventBus, Phase, StreamOpened
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.desired import DesiredSchema
 from target_snowflake.schema.tables import DesiredTable, Table
 from target_snowflake.sql_types import SqlType
+from target_snowflake.warehouse.catalog import Catalog
 from target_snowflake.warehouse.connection import RetryingConnection, starting_over
 
 
@@ -32,32 +34,34 @@ class Route:
 class Routes:
     """Only the main thread may call these methods. None of them loads a row."""
 
-    def __init__(self, writers: Writers) -> None:
+    def __init__(
+        self,
+        writers: WriterFactory,
+        scheduler: Scheduler,
+        catalog: Catalog,
+        uploader: Uploader,
+        committer: Committer,
+        events: EventBus,
+    ) -> None:
         self._writers = writers
-        self._scheduler, self._catalog, self._uploader = writers.scheduler, writers.catalog, writers.uploader
+        self._scheduler = scheduler
+        self._catalog = catalog
+        self._uploader = uploader
+        self._committer = committer
+        self._events = events
         self.by_stream: dict[str, Route] = {}
         self.by_table: dict[TableName, Route] = {}
         """By table, the route of its first stream."""
         self.rejected: dict[str, TableWriter] = {}
         """By schema, the writer of `_SDC_REJECTED`."""
-        self.checkpoint: Future[None] | None = None
-        """The last one that was started. A column keeps its type until that has committed."""
 
     @property
     def writers(self) -> list[TableWriter]:
         return [*(route.writer for route in self.by_table.values()), *self.rejected.values()]
 
-    @property
-    def is_backlogged(self) -> bool:
-        return self._uploader.queued_bytes > self._writers.limits.queued_bytes
-
-    def grantees(self, schema: str) -> list[str]:
-        """The roles that may read some of a schema's tables. Any thread may ask."""
-        routes = (route for route in list(self.by_stream.values()) if route.writer.name.schema == schema)
-        return list(dict.fromkeys(role for route in routes for role in route.settings.grantees))
-
     def open(self, stream: str, table: TableName, settings: StreamSettings, method: LoadMethod) -> TableWriter | None:
         """Returns the table's writer, if this is its first stream."""
+        self._events.emit(StreamOpened(table, settings.grantees))
         if first := self.by_table.get(table):
             self.by_stream[stream] = Route(settings, first.planner, first.writer)
             return None
@@ -65,18 +69,19 @@ class Routes:
         choose = partial(self._choose_types, writer)
         planner = TablePlanner(table, self._catalog, choose, keeps_rows=not method.uses_shadow_tables)
         self.by_stream[stream] = self.by_table[table] = Route(settings, planner, writer)
-        self._writers.events.emit(RecordsRead(table, 0))
         return writer
 
-    def follow(self, stream: str, desired: DesiredSchema, method: LoadMethod, *, is_inference: bool) -> TablePlanner:
+    def plan_tables(
+        self, stream: str, desired: DesiredSchema, method: LoadMethod, *, is_inference: bool
+    ) -> TablePlanner:
         """Plan a stream's tables. A change that records call for waits until rows load, since more may follow."""
         route = self.by_stream[stream]
-        spec = route.planner.follow(stream, desired, route.settings, is_inference=is_inference)
+        spec = route.planner.plan(stream, desired, route.settings, is_inference=is_inference)
         if route.writer.is_idempotent and not method.is_idempotent:
             # The table moves to another load worker.
-            self.await_checkpoint()
+            self._committer.wait()
             self._scheduler.wait(self._scheduler.unfinished)
-        route.writer.follow(method, spec, route.planner.plans)
+        route.writer.set_spec(method, spec, route.planner.plans)
         if not is_inference:
             self.migrate([route.writer])
         return route.planner
@@ -102,20 +107,21 @@ class Routes:
         for writer in writers:
             self._submit(writer, [*writer.ddl.migrations(), *(writer.ddl.missed_grants() if has_rows else ())])
 
+    @property
+    def bytes_to_upload(self) -> int:
+        return self._uploader.queued_bytes
+
     def start_uploads(self) -> None:
         """An upload may wait for DDL, which saves a login, but not for a MERGE."""
-        is_loading = self.checkpoint and not self.checkpoint.done()
-        self._uploader.start(self._scheduler.idle_worker if is_loading else self._scheduler.least_busy_worker)
+        self._uploader.start(
+            self._scheduler.idle_worker if self._committer.is_busy else self._scheduler.least_busy_worker
+        )
 
     def upload_all(self) -> None:
         """The unfinished files too, to free the local disk."""
         for writer in self.writers:
             writer.seal()
         self.start_uploads()
-
-    def await_checkpoint(self) -> None:
-        if self.checkpoint:
-            self._scheduler.wait({self.checkpoint})
 
     def drop_shadows(self, connection: RetryingConnection) -> None:
         """For a run that has failed, once its load workers have stopped."""
@@ -129,7 +135,7 @@ class Routes:
     def _choose_types(
         self, writer: TableWriter, table: Table, desired: DesiredTable, settings: StreamSettings, choices: Choices
     ) -> dict[str, SqlType]:
-        self.await_checkpoint()
+        self._committer.wait()
         self._submit(writer, writer.ddl.note_stored(table.name))
         keys = desired.keys if table.name == writer.name and desired.primary_key else ()
         waiting = writer.waiting_in_doubt(table.name, choices)
@@ -141,7 +147,7 @@ class Routes:
             connection.table = writer.name
             stored, to_stage = writer.stored_values(table.name, keys), waiting if may_write else []
             values = chain(stored, (writer.staged_values(connection, *each, keys) for each in to_stage))
-            with self._writers.events.timing(Phase.IN_WAREHOUSE) if stored or to_stage else nullcontext():
+            with self._events.timing(Phase.IN_WAREHOUSE) if stored or to_stage else nullcontext():
                 return chooser.choose(connection.execute, values, may_write=may_write)
 
         def choose(connection: RetryingConnection, *, may_write: bool = True) -> dict[str, SqlType]:

@@ -67,7 +67,7 @@ class Scheduler:
         self._most = most
         self._connect = connect
         self._execute = execute
-        self.on_wait = on_wait
+        self._on_wait = on_wait
         self._lock = threading.Lock()
         self._workers = [LoadWorker(connect())]
         self._worker_of: dict[TableName, LoadWorker] = {}
@@ -123,8 +123,8 @@ class Scheduler:
     def wait(self, outcomes: set[Future[Any]], seconds: float = float("inf")) -> None:
         deadline = time.monotonic() + seconds
         while (outcomes := wait(outcomes, _POLL_SECONDS).not_done) and time.monotonic() < deadline:
-            self.on_wait()
-        self.on_wait()
+            self._on_wait()
+        self._on_wait()
 
     def close(self) -> None:
         """Start no more jobs, interrupt those under way, and log out. A silent server cannot make this take long."""

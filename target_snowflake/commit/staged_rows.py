@@ -33,7 +33,7 @@ class Statement(NamedTuple):
 class AbsenceGroup:
     """Columns and child tables that the records of a load carry, or leave out, together."""
 
-    position: int
+    slot: int
     """Where the first of them is in a row's ABSENT text, counted from 1."""
     columns: tuple[str, ...]
     children: tuple[TableName, ...]
@@ -41,7 +41,7 @@ class AbsenceGroup:
     @property
     def flag(self) -> str:
         """The column that is 1 for a record that carries them, else 0."""
-        return work_column(f"HAS_{self.position}")
+        return work_column(f"HAS_{self.slot}")
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,12 @@ class StagedRows:
 
     @property
     def by_key(self) -> str:
+        """A window's clause, for the root's rows as `e`."""
         return f"PARTITION BY {column_list(self.spec.root.keys, 'e')}"
 
     @property
     def only_latest(self) -> str:
+        """A clause that keeps each key's last row of `e`."""
         return f"QUALIFY ROW_NUMBER() OVER ({self.by_key} ORDER BY e.{ARRIVAL} DESC) = 1"
 
     def group_of(self, child: TableSpec) -> AbsenceGroup | None:
@@ -88,11 +90,11 @@ class StagedRows:
     def records(self, groups: Sequence[AbsenceGroup] = ()) -> str:
         """The root's rows, with the flags of these groups. Select from it as `e`."""
         source = self.sources[self.spec.root.name]
-        flags = [f"IFF(SUBSTR(e.{ABSENT}, {group.position}, 1) = '1', 0, 1) AS {group.flag}" for group in groups]
+        flags = [f"IFF(SUBSTR(e.{ABSENT}, {group.slot}, 1) = '1', 0, 1) AS {group.flag}" for group in groups]
         return subquery(lines(f"SELECT e.*, {', '.join(flags)}", f"FROM {source} AS e")) if flags else source
 
     def key_bounds(self, table: TableSpec, alias: str) -> str:
-        """Conditions that let Snowflake skip the partitions of a table that hold none of the staged keys."""
+        """Conditions, each after ` AND `, that let Snowflake skip the partitions that hold none of the staged keys."""
         ranges = self.stats.key_ranges
         return "".join(
             f" AND {alias}.{quote(column)} {bound}"

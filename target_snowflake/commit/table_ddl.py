@@ -9,6 +9,7 @@ from target_snowflake.commit.masks import Masks
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.migrations import Migrator, TablePlan, grant
 from target_snowflake.commit.scheduler import Job
+from target_snowflake.commit.shadow_tables import abandoned_shadows, shadow_of
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
 from target_snowflake.schema.replacement import undo_unfinished
@@ -24,7 +25,6 @@ class TableDdl:
     def __init__(
         self, name: TableName, method: LoadMethod, load_id: str, catalog: Catalog, migrator: Migrator, masks: Masks
     ) -> None:
-        self._method = method
         self._load_id = load_id
         self._catalog = catalog
         self._migrator = migrator
@@ -110,11 +110,11 @@ class TableDdl:
         name, jobs = plan.table.name, list[Job]()
         if name not in self._shadows:
             found = self._catalog.tables_starting(name._replace(table=names.SHADOW_PREFIX))
-            for abandoned in self._method.abandoned_shadows(name, found, datetime.now(UTC)):
+            for abandoned in abandoned_shadows(name, found, datetime.now(UTC)):
                 jobs.append(Job(partial(RetryingConnection.query, sql=ddl.drop_table(abandoned)), table=self.name))
         # Such a schema makes every table an Iceberg table, whatever the statement says.
         version = self._catalog.default_iceberg_version(name.schema)
-        self._shadows[name] = replace(self._method.shadow_of(plan.table, self._load_id), iceberg_version=version)
+        self._shadows[name] = replace(shadow_of(plan.table, self._load_id), iceberg_version=version)
         return [*jobs, *self._migration(TablePlan(self._shadows[name], json_columns=plan.json_columns))]
 
     def _job(self, before: Table | None, plan: TablePlan) -> Job:

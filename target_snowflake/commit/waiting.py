@@ -1,23 +1,22 @@
 """What waits for a checkpoint, and when one is due. It only keeps count: the Coordinator acts."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from target_snowflake.commit.writer import TableWriter
+from target_snowflake.commit.table_writer import TableWriter
 from target_snowflake.config import StreamSettings
 
 
 @dataclass
 class Waiting:
-    """The steps that one table has on one side of the last STATE."""
+    """The steps that one table has ready for a checkpoint, or those in its tail."""
 
     position: int
     """Of the first. No STATE after it is safe yet."""
     last_position: int
     settings: StreamSettings
-    since: float
     size: int = 0
+    since: float = field(default_factory=time.monotonic)
 
     def share_of_limit(self, now: float) -> float:
         return (now - self.since) / self.settings.batch_wait_limit_seconds
@@ -33,12 +32,12 @@ class WaitingTables(dict[TableWriter, Waiting]):
     def size(self) -> int:
         return sum(each.size for each in self.values())
 
-    def join(self, later: "WaitingTables", writers: list[TableWriter]) -> Iterator[int]:
-        """Move these tables' steps here from `later`. Yields each position that an earlier one now stands for."""
-        for writer in writers:
-            waiting = later.pop(writer)
-            writer.cover()
-            if (earlier := self.setdefault(writer, waiting)) is not waiting:
-                earlier.last_position, earlier.size = waiting.last_position, earlier.size + waiting.size
-                earlier.position, later_position = sorted((earlier.position, waiting.position))
-                yield later_position
+    def add(self, writer: TableWriter, later: Waiting) -> int | None:
+        """If the table had steps here, the two now share the lower position. Returns the other."""
+        earlier = self.setdefault(writer, later)
+        if earlier is later:
+            return None
+        earlier.last_position = max(earlier.last_position, later.last_position)
+        earlier.size += later.size
+        earlier.position, other = sorted((earlier.position, later.position))
+        return other

@@ -21,7 +21,7 @@ from target_snowflake.convert.record_batches import Constant, RecordBatch
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema import names
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 from target_snowflake.schema.tables import Column, describe
 from target_snowflake.schema.tree import pin_name
 from target_snowflake.sources import placeholders
@@ -115,7 +115,7 @@ def _ask_for_wider_column(extraction: Extraction, bad: BadValue) -> bool:
     return True
 
 
-def _would_fit_a_wider_column(plan: Plan, bad: BadValue) -> bool:
+def _would_fit_a_wider_column(plan: ConversionPlan, bad: BadValue) -> bool:
     desired = plan.desired_schema.tables[bad.rows.table].columns[bad.column]
     # A flattened object's catch-all column may still have the type from when the property was a scalar.
     takes_anything = desired.is_optional and desired.type == sql_types.VARIANT and not desired.is_inferred
@@ -123,15 +123,15 @@ def _would_fit_a_wider_column(plan: Plan, bad: BadValue) -> bool:
     return bad.error.problem in (Problem.TOO_WIDE, Problem.NEW_TYPE) or (takes_anything and is_typed)
 
 
-def _is_key(plan: Plan, bad: BadValue) -> bool:
+def _is_key(plan: ConversionPlan, bad: BadValue) -> bool:
     return bad.rows.table == plan.spec.root.name and bad.column in plan.spec.root.keys
 
 
-def _can_be_kept(plan: Plan, bad: BadValue) -> bool:
+def _can_be_kept(plan: ConversionPlan, bad: BadValue) -> bool:
     return bad.value is not None and (not _is_key(plan, bad) or bad.error.problem is Problem.ZERO_DATE_KEY)
 
 
-def _is_kept(plan: Plan, bad: BadValue) -> bool:
+def _is_kept(plan: ConversionPlan, bad: BadValue) -> bool:
     if not _can_be_kept(plan, bad) or plan.settings.on_bad_value == "fail":
         return False
     is_date_or_text = (
@@ -147,7 +147,7 @@ def _is_kept(plan: Plan, bad: BadValue) -> bool:
     )
 
 
-def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
+def _explain(plan: ConversionPlan, bad: BadValue, *, can_be_kept: bool) -> str:
     """Say what is wrong, and name each setting that would let the run go on."""
     if not bad.column:
         return f"the record {bad.error.reason}."
@@ -171,7 +171,7 @@ def _explain(plan: Plan, bad: BadValue, *, can_be_kept: bool) -> str:
     return f"{subject} {bad.error.reason}. To go on, {'; or '.join(ways_out) or 'deselect the property in the tap'}."
 
 
-def _would_load_as_text(plan: Plan, bad: BadValue) -> bool:
+def _would_load_as_text(plan: ConversionPlan, bad: BadValue) -> bool:
     is_property = bool(plan.desired_schema.tables[bad.rows.table].columns[bad.column].path)
     is_text = bad.value is not None and placeholders.HALF_CHARACTER.encode() not in bytes(bad.value)
     column_type = plan.columns[bad.rows.table, bad.column].conversion.type

@@ -18,7 +18,7 @@ from target_snowflake.convert.undeclared import shown
 from target_snowflake.convert.validation import validate
 from target_snowflake.errors import InputError
 from target_snowflake.identifiers import TableName
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 from target_snowflake.schema.tables import Path
 from target_snowflake.sources.messages import ACTIVATE_VERSION, RECORD, SCHEMA, STATE, Messages, original_text
 
@@ -42,7 +42,7 @@ class KnownStream(NamedTuple):
 
     fingerprints: frozenset[bytes]
     """Those of the SCHEMA messages that say what its current one says."""
-    plan: Plan | None
+    plan: ConversionPlan | None
     """None until records have shown what its columns are."""
     open_version: int | None = None
     """The version whose ACTIVATE_VERSION has opened it."""
@@ -78,7 +78,7 @@ class ConvertedMessages(NamedTuple):
 
     rows: list[ConvertedRows]
     states: list[tuple[int, str]]
-    """Each after its position."""
+    """The position and the value of each. No record follows the last."""
     repeated_schemas: dict[str, int]
     """The position of each stream's last."""
     reopened_versions: dict[str, tuple[int, int]]
@@ -228,7 +228,7 @@ def _convert_segment(
 class _StreamRecords:
     """One stream's records on their way through a segment. Its methods are called in the order in which they stand."""
 
-    def __init__(self, plan: Plan, messages: Messages, indices: list[int], groups: ColumnGroups) -> None:
+    def __init__(self, plan: ConversionPlan, messages: Messages, indices: list[int], groups: ColumnGroups) -> None:
         self.plan = plan
         self._messages = messages
         self._indices = indices

@@ -22,7 +22,7 @@ from target_snowflake.convert.objects import ObjectDecoder
 from target_snowflake.convert.undeclared import Undeclared
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.names import DELETED_AT, EXTRACTED_AT, TABLE_VERSION
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 from target_snowflake.schema.tables import Extent, Path
 from target_snowflake.schema.tree import ArrayNode, ColumnNode, Node, ObjectNode
 from target_snowflake.sources.messages import Message
@@ -31,7 +31,7 @@ _ARRAYS = msgspec.json.Decoder(list[Raw] | None)
 _NULLS = (ABSENT, b"null")
 # Each undeclared property that a decoder skips slows every record. An object with more is a map, and is read as a dict.
 _MOST_SKIPPED = 50
-_DECODERS: WeakKeyDictionary[Plan, dict[Path, ObjectDecoder]] = WeakKeyDictionary()
+_DECODERS: WeakKeyDictionary[ConversionPlan, dict[Path, ObjectDecoder]] = WeakKeyDictionary()
 
 
 class BadValue(NamedTuple):
@@ -63,7 +63,7 @@ class TableRows:
 
 
 class Extraction:
-    def __init__(self, plan: Plan, messages: Sequence[Message], groups: ColumnGroups) -> None:
+    def __init__(self, plan: ConversionPlan, messages: Sequence[Message], groups: ColumnGroups) -> None:
         self.plan = plan
         self.root = TableRows(plan.spec.root.name, np.arange(len(messages)))
         self.tables = {self.root.table: self.root}

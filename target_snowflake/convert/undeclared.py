@@ -12,7 +12,7 @@ from target_snowflake.convert.objects import properties_of
 from target_snowflake.identifiers import TableName
 from target_snowflake.limits import MAX_COLUMNS
 from target_snowflake.schema.names import DELETED_PROPERTY, SEPARATOR
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 from target_snowflake.schema.tables import Path, describe
 from target_snowflake.schema.tree import ObjectNode, path_in_row
 from target_snowflake.sources import placeholders
@@ -24,7 +24,7 @@ _LONGEST_SHOWN = 64
 class Undeclared:
     """The undeclared properties of some objects. Each value is JSON text, by the row that it came in."""
 
-    def __init__(self, plan: Plan, node: ObjectNode, table: TableName, path: Path) -> None:
+    def __init__(self, plan: ConversionPlan, node: ObjectNode, table: TableName, path: Path) -> None:
         self._plan = plan
         self._is_open = node.other_properties is not None
         self._path = path

@@ -15,6 +15,7 @@ from target_snowflake.schema.tree import path_in_row, slots_of
 ARRIVAL = Column(f"{names.WORK_PREFIX}ARRIVAL", sql_types.INTEGER)
 """The position of the row's record in the input."""
 DELETES = Column(f"{names.WORK_PREFIX}DELETES", sql_types.BOOLEAN)
+"""Whether the record is a delete, soft or hard."""
 ABSENT = Column(f"{names.WORK_PREFIX}ABSENT", sql_types.TEXT)
 """NULL for a whole record. Otherwise a character for each slot: 1 if the record leaves it as it is, else 0.
 

@@ -44,7 +44,7 @@ class ColumnPlan(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ConversionPlan:
     stream: str
     spec: LoadSpec
     desired_schema: DesiredSchema
@@ -117,7 +117,7 @@ def plan_stream(
     *,
     root: Table,
     frozen: frozenset[TableName],
-) -> Plan:
+) -> ConversionPlan:
     """`root` is the stream's table as it will be. The columns of the `frozen` tables may not change."""
     columns = {}
     for table in spec.tables:
@@ -133,7 +133,9 @@ def plan_stream(
                     conversion, "column_types" if desired.is_pinned else lock, desired.allows_any_text
                 )
     schema = declared.schema if settings.validate_records else None
-    return Plan(stream, spec, desired_schema, columns, settings, schema, next(iter(declared.bookmark_properties), None))
+    return ConversionPlan(
+        stream, spec, desired_schema, columns, settings, schema, next(iter(declared.bookmark_properties), None)
+    )
 
 
 def keeps_wall_clock(column: Column, settings: StreamSettings) -> bool:

@@ -10,11 +10,10 @@ from target_snowflake.commit.staged_rows import StagedRows, Statement, is_child_
 from target_snowflake.config import StreamSettings
 from target_snowflake.convert.batch_stats import BatchStats
 from target_snowflake.errors import InputError
-from target_snowflake.identifiers import TableName, quote
+from target_snowflake.identifiers import quote
 from target_snowflake.schema import names
 from target_snowflake.schema.desired import MethodRules
 from target_snowflake.schema.load_spec import LoadSpec, TableSpec
-from target_snowflake.schema.tables import Table
 from target_snowflake.sql_types import Kind
 
 
@@ -23,12 +22,12 @@ class LoadMethod(ABC):
 
     rules: MethodRules
     """What planning and conversion need to know of it."""
-    is_idempotent = True
+    is_idempotent: bool
     """Whether loading the same rows twice leaves the same table. If not, they commit together with the STATE."""
     inserts_every_row = False
     """Whether the files may be copied straight into the tables, without `statements`."""
     uses_shadow_tables = False
-    """Whether rows go to `shadow_of` each table until their stream is complete, and then through `publish`."""
+    """Whether rows collect in shadow tables, and replace the tables' rows once their stream is complete."""
 
     def __init__(self, *, has_key: bool) -> None:
         """Raises InputError with a clause, which the caller puts after the stream's name."""
@@ -37,7 +36,10 @@ class LoadMethod(ABC):
 
     @abstractmethod
     def statements(self, staged: StagedRows) -> list[Statement]:
-        """They run in one transaction."""
+        """They run in order, in one transaction, and have to write `staged.spec.children` too.
+
+        A child row belongs to the root's row with the same ARRIVAL. Under `hard_delete`, they have to act on DELETES.
+        """
 
     def only_inserts_into_empty_table(self, spec: LoadSpec, stats: BatchStats) -> bool:
         """Whether `statements` would put exactly these rows into an empty table, so that COPY can do it instead."""
@@ -48,12 +50,13 @@ class LoadMethod(ABC):
         return table.keys if self.rules.matches_keys else ()
 
     def delete_flagged(self, spec: LoadSpec) -> list[Statement]:
-        """For `hard_delete`: remove the rows that earlier runs only flagged. Other loaders leave an empty flag."""
+        """For `hard_delete`: remove the rows that earlier runs only flagged. Override this if they are to stay."""
+        # Other loaders leave an empty flag in a live row.
         test = "<> ''" if spec.root.by_name[names.DELETED_AT].type.kind is Kind.VARCHAR else "IS NOT NULL"
         return _delete_where(spec, f"p.{quote(names.DELETED_AT)} {test}")
 
     def retire_versions(self, spec: LoadSpec, active_version: int, now: datetime) -> list[Statement]:
-        """For `activate_version`."""
+        """For `activate_version`. Override this unless `statements` renews the version of each row that is resent."""
         return _delete_where(spec, is_older_than(active_version))
 
     def count_other_versions(self, spec: LoadSpec, active_version: int) -> str:
@@ -61,15 +64,6 @@ class LoadMethod(ABC):
         version = quote(names.TABLE_VERSION)
         is_other = f"({version} IS NULL OR {version} > {active_version})"
         return f'SELECT COUNT(*) AS "ROW_COUNT" FROM {spec.root.name.sql} WHERE {is_other}'
-
-    def shadow_of(self, table: Table, load_id: str) -> Table:
-        raise NotImplementedError
-
-    def publish(self, shadows: dict[TableName, Table], stored: Collection[TableName]) -> list[Statement]:
-        raise NotImplementedError
-
-    def abandoned_shadows(self, table: TableName, found: Collection[TableName], now: datetime) -> list[TableName]:
-        raise NotImplementedError
 
 
 def load_method_for(settings: StreamSettings, *, has_key: bool) -> LoadMethod:

@@ -20,6 +20,7 @@ _CLAUSES_BYTES = 400_000
 
 class Upsert(LoadMethod):
     rules = MethodRules(matches_keys=True, last_record_wins=True)
+    is_idempotent = True
 
     def statements(self, staged: StagedRows) -> list[Statement]:
         children = [each for child in staged.spec.children for each in _replace_children(staged, child)]

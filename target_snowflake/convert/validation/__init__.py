@@ -11,15 +11,15 @@ from weakref import WeakKeyDictionary
 from msgspec import Raw
 
 from target_snowflake.errors import InputError
-from target_snowflake.schema.plan import Plan
+from target_snowflake.schema.plan import ConversionPlan
 
 if TYPE_CHECKING:
     from target_snowflake.convert.validation.precheck import Precheck
 
-_PRECHECKS: WeakKeyDictionary[Plan, "Precheck"] = WeakKeyDictionary()
+_PRECHECKS: WeakKeyDictionary[ConversionPlan, "Precheck"] = WeakKeyDictionary()
 
 
-def validate(plan: Plan, records: Sequence[Raw], line_of: Callable[[int], str]) -> None:
+def validate(plan: ConversionPlan, records: Sequence[Raw], line_of: Callable[[int], str]) -> None:
     """Raises for the first record that breaks the plan's schema. Only a run that needs a library imports it."""
     from target_snowflake.convert.validation.precheck import Precheck
 

@@ -10,8 +10,8 @@ import pytest
 from target_snowflake import sql_types
 from target_snowflake.commit.methods.append import Append
 from target_snowflake.commit.methods.history import History
-from target_snowflake.commit.methods.overwrite import Overwrite
 from target_snowflake.commit.methods.upsert import Upsert
+from target_snowflake.commit.shadow_tables import publish, shadow_of
 from target_snowflake.commit.staged_rows import StagedRows
 from target_snowflake.convert.batch_stats import BatchStats, KeyRange
 from target_snowflake.identifiers import TableName
@@ -43,7 +43,7 @@ ASCENDING = {KEY.name: KeyRange(1, 9, is_ascending=True)}
 REPEATING = {KEY.name: KeyRange(Decimal("-1e2"), Decimal("9.5"), is_ascending=False)}
 
 
-UPSERT, APPEND, HISTORY, OVERWRITE = (method(has_key=True) for method in (Upsert, Append, History, Overwrite))
+UPSERT, APPEND, HISTORY = (method(has_key=True) for method in (Upsert, Append, History))
 NOON = datetime(2024, 3, 1, 12)
 LOAD_ID = "20240301120000_a1"
 OWN_FOLDER = stages.user_stage(f"target_snowflake/{LOAD_ID}/")
@@ -92,7 +92,7 @@ def schemas_and_grants():
 
 def own_tables():
     yield ddl.create_staging_table(WORK[TABLE], spec_of(NOTE).file_columns(spec_of(NOTE).root))
-    shadow = OVERWRITE.shadow_of(table_of(KEY, NOTE), "1")
+    shadow = shadow_of(table_of(KEY, NOTE), "1")
     yield ddl.make_change(shadow, changes.CreateTable(shadow))
     yield ddl.drop_table(shadow.name)
 
@@ -256,7 +256,7 @@ def histories():
 
 def refreshes():
     yield from load(spec_of(NOTE, method=APPEND), APPEND)
-    yield from sql_of(OVERWRITE.publish({TABLE: OVERWRITE.shadow_of(table_of(KEY, NOTE), "1")}, [TABLE, CHILD]))
+    yield from sql_of(publish({TABLE: shadow_of(table_of(KEY, NOTE), "1")}, [TABLE, CHILD]))
     for method in (UPSERT, APPEND, HISTORY):
         spec = spec_of(VERSION, method=method, has_child=True)
         yield from (*sql_of(method.retire_versions(spec, 17, NOON)), method.count_other_versions(spec, 17))

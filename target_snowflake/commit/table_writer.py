@@ -11,6 +11,7 @@ from target_snowflake.commit.column_types import Choices, StoredValues
 from target_snowflake.commit.load import Load, Loader
 from target_snowflake.commit.methods import LoadMethod
 from target_snowflake.commit.migrations import TablePlan
+from target_snowflake.commit.shadow_tables import publish
 from target_snowflake.commit.staged_rows import Statement
 from target_snowflake.commit.table_ddl import TableDdl
 from target_snowflake.commit.writes import Apply, Write, execute
@@ -58,9 +59,10 @@ class TableWriter:
         self._least_rows_to_skip_merge = least_rows_to_skip_merge
         self._events = events
         self._spec: LoadSpec | None = None
-        self._covered: list[Step] = []
-        """The steps before the last STATE that may be stored."""
-        self._uncovered: list[Step] = []
+        self._ready: list[Step] = []
+        """The steps that the next checkpoint takes."""
+        self._tail: list[Step] = []
+        """Those after them, which no STATE covers yet."""
         self._has_loaded = False
         self.ddl = ddl
         self.name = ddl.name
@@ -70,17 +72,17 @@ class TableWriter:
         self.records = self.size = 0
         """Of the rows that wait."""
 
-    def follow(self, method: LoadMethod, spec: LoadSpec, plans: Mapping[TableName, TablePlan]) -> None:
+    def set_spec(self, method: LoadMethod, spec: LoadSpec, plans: Mapping[TableName, TablePlan]) -> None:
         """Later rows have this method and spec."""
         self.method, self._spec, self.ddl.plans = method, spec, dict(plans)
         self.is_idempotent &= method.is_idempotent
         for batch in self._batches:
-            batch.follow(self._planned)
+            batch.adopt_types(self._planned)
 
-    def add(self, rows: ConvertedRows, *, is_covered: bool) -> None:
-        """For rows that are covered, call `cover` first."""
+    def add(self, rows: ConvertedRows, *, is_ready: bool) -> None:
+        """For rows that are ready, call `make_ready` first."""
         assert self._spec
-        steps = self._covered if is_covered else self._uncovered
+        steps = self._ready if is_ready else self._tail
         batch = steps[-1] if steps else None
         if not (isinstance(batch, Batch) and batch.has_room and batch.spec == self._spec):
             steps.append(batch := self._new_batch(self._spec, self.method))
@@ -90,23 +92,23 @@ class TableWriter:
         self.records += rows.records
 
     def add_step(self, step: Publish | RetireVersions) -> None:
-        self._uncovered.append(step)
+        self._tail.append(step)
 
-    def cover(self) -> None:
-        """A STATE has followed all that waits."""
-        for step in self._uncovered:
-            last = self._covered[-1] if self._covered else None
+    def make_ready(self) -> None:
+        """Have the next checkpoint take all that waits."""
+        for step in self._tail:
+            last = self._ready[-1] if self._ready else None
             if not (isinstance(last, Batch) and isinstance(step, Batch) and last.absorb(step)):
-                self._covered.append(step)
-        self._uncovered = []
+                self._ready.append(step)
+        self._tail = []
 
     def seal(self) -> None:
         for batch in self._batches:
             batch.seal()
 
-    def take_covered(self) -> list[Write]:
+    def take_ready(self) -> list[Write]:
         """They may be applied once the files are uploaded and the jobs of `ddl` are done."""
-        steps, self._covered, writes = self._covered, [], []
+        steps, self._ready, writes = self._ready, [], []
         for step in steps:
             if isinstance(step, Batch):
                 writes += self._load(step)
@@ -142,12 +144,12 @@ class TableWriter:
         """Copy rows that wait into a staging table, to look at them. The next call replaces that table."""
         table = batch.spec.tables[number]
         name, columns = table.name._replace(table=next(self._loader.staging_names())), batch.spec.file_columns(table)
-        source = self._loader.stage_rows(connection, name, columns, batch, number)
+        source = self._loader.copy_to_staging_table(connection, name, columns, batch, number)
         return StoredValues(Table(name, {each.name: each for each in columns}), keys, source)
 
     @property
     def _batches(self) -> list[Batch]:
-        return [step for step in (*self._covered, *self._uncovered) if isinstance(step, Batch)]
+        return [step for step in (*self._ready, *self._tail) if isinstance(step, Batch)]
 
     @property
     def _planned(self) -> dict[TableName, Table]:
@@ -190,7 +192,7 @@ class TableWriter:
             self.ddl.drop_shadows(connection)
 
         return Write(
-            partial(self._prepare, self.method.publish(shadows, step.stored), {}),
+            partial(self._prepare, publish(shadows, step.stored), {}),
             columns={name: list(shadow.columns.values()) for name, shadow in shadows.items()},
             afterwards=drop_shadows,
         )

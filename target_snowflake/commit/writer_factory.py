@@ -10,8 +10,8 @@ from target_snowflake.commit.methods.append import Append
 from target_snowflake.commit.migrations import Migrator
 from target_snowflake.commit.scheduler import Scheduler
 from target_snowflake.commit.table_ddl import TableDdl
+from target_snowflake.commit.table_writer import TableWriter
 from target_snowflake.commit.uploader import Uploader
-from target_snowflake.commit.writer import TableWriter
 from target_snowflake.convert.bad_values import REJECTED_COLUMNS
 from target_snowflake.events import EventBus
 from target_snowflake.identifiers import TableName
@@ -22,7 +22,7 @@ from target_snowflake.warehouse.catalog import Catalog
 
 
 @dataclass(frozen=True)
-class Writers:
+class WriterFactory:
     load_id: str
     limits: Limits
     scheduler: Scheduler
@@ -45,5 +45,5 @@ class Writers:
         stored = self.migrator.tables.get(name)
         columns = tuple(stored.columns[each.name] for each in REJECTED_COLUMNS) if stored else REJECTED_COLUMNS
         writer = self.for_table(name, method)
-        writer.follow(method, LoadSpec((TableSpec(name, columns, ()),), method.rules), {})
+        writer.set_spec(method, LoadSpec((TableSpec(name, columns, ()),), method.rules), {})
         return writer

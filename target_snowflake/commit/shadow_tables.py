@@ -1,0 +1,39 @@
+"""Shadow tables, in which an overwrite's rows collect until they replace those of the table."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+
+from target_snowflake.commit.staged_rows import Statement
+from target_snowflake.identifiers import TableName
+from target_snowflake.schema.names import SHADOW_PREFIX
+from target_snowflake.schema.tables import Table
+from target_snowflake.warehouse.sql.text import delete_all, insert_all
+
+_ABANDONED_AFTER = timedelta(days=7)
+
+
+def shadow_of(table: Table, load_id: str) -> Table:
+    """It is transient and not temporary, since it has to outlive a lost connection."""
+    columns = {name: column._replace(nullable=True) for name, column in table.columns.items()}
+    return Table(_shadow_name(table.name, load_id), columns, is_transient=True)
+
+
+def publish(shadows: Mapping[TableName, Table], stored: Collection[TableName]) -> list[Statement]:
+    """INSERT OVERWRITE is transactional, and keeps the table itself with its grants, policies and streams."""
+    emptied = [Statement(None, delete_all(name)) for name in stored if name not in shadows]
+    return emptied + [
+        Statement(name, insert_all(name, shadow.columns, shadow.name.sql, overwrite=True))
+        for name, shadow in shadows.items()
+    ]
+
+
+def abandoned_shadows(table: TableName, found: Collection[TableName], now: datetime) -> list[TableName]:
+    """Those of runs that were killed. A load id starts with its time."""
+    oldest_alive = _shadow_name(table, f"{now - _ABANDONED_AFTER:%Y%m%d}")
+    return [name for name in found if _shadow_name(table, "") < name < oldest_alive]
+
+
+def _shadow_name(table: TableName, load_id: str) -> TableName:
+    digest = hashlib.blake2b(table.table.encode(), digest_size=8).hexdigest()
+    return table._replace(table=f"{SHADOW_PREFIX}{digest}_{load_id}".upper())
