@@ -216,7 +216,7 @@ settings:
   description: "Where files are written before upload, if not the system's folder."
 - name: s3_bucket
   kind: string
-  description: "The bucket behind `stage`. Without it, files go to a temporary internal stage."
+  description: "The bucket behind `stage`. Without it, files go to the user's internal stage."
 - name: stage
   kind: string
   description: "The external stage that reads `s3_bucket`, as `schema.stage`."

@@ -21,7 +21,6 @@ from target_snowflake.events import Event, EventBus, Phase, StateSafe
 from target_snowflake.export import export_schemas
 from target_snowflake.limits import Limits, cores
 from target_snowflake.report import Report, log_event
-from target_snowflake.sources.bookmarks import without_bookmarks
 from target_snowflake.sources.chunks import Chunk, Sample
 from target_snowflake.sources.tap_process import TapProcess
 from target_snowflake.warehouse.background import attempt_within, in_background
@@ -134,7 +133,8 @@ class Run:
                 if may_write:
                     parts.states.claim(connection)
                     parts.loads.start_in(self._config.schemas[0])
-                return parts.states.read(connection) if tap.resumes else StoredState(tap.given_state)
+                stored = parts.states.read(connection, despite_resets=not tap.resumes)
+            return stored if tap.resumes else StoredState(tap.given_state, streams=stored.streams)
 
         def save_state(event: Event) -> None:
             if isinstance(event, StateSafe):
@@ -143,11 +143,9 @@ class Run:
         # A trial must not let the tap tell its source that anything is loaded.
         if self._config.is_trial:
             return tap.start(tap.given_state, folder)
-        state, open_versions = parts.scheduler.call(resume, preview=partial(resume, may_write=False))
-        parts.coordinator.resume(open_versions)
+        stored = parts.scheduler.call(resume, preview=partial(resume, may_write=False))
         self.events.subscribers += [] if self._is_dry_run else [save_state]
-        edited = without_bookmarks(state or "", self._config.overwrites)
-        return tap.start(edited.state if edited else state, folder)
+        return tap.start(parts.coordinator.resume(stored), folder)
 
     def _load(self, source: Source, parts: Parts) -> None:
         with closing(parts.ingest):
@@ -156,6 +154,8 @@ class Run:
                     self._poll()
                     parts.ingest.take(item)
                 self._is_ending = True
+                # A signal may have ended the tap, and so the input.
+                self._poll()
                 parts.ingest.finish()
             except (InputError, ConfigError):
                 self._is_ending = True

@@ -42,12 +42,7 @@ class Batch:
         self.files: list[list[File]] = [[] for _ in spec.tables]
         """For each table of the spec."""
         self.stats = BatchStats()
-        self.records = self.size = 0
-
-    @property
-    def has_room(self) -> bool:
-        """Two batches that have room can be joined, and one COPY can still name all their files."""
-        return self.size < self._limits.batch_bytes and self._has_few_files
+        self.records = self.size = self._last_position = 0
 
     @property
     def provenance(self) -> Provenance:
@@ -55,7 +50,12 @@ class Batch:
         lowest, highest = map(str, self._bookmarks) if self._bookmarks else (None, None)
         return self._provenance._replace(lowest=lowest, highest=highest)
 
+    def takes(self, spec: LoadSpec, rows: ConvertedRows) -> bool:
+        """Streams that share a table have interleaved records, which only one load can put in order."""
+        return spec == self.spec and (self._has_room or rows.first_position < self._last_position)
+
     def add(self, rows: ConvertedRows) -> None:
+        self._last_position = max(self._last_position, rows.last_position)
         self._note(Provenance(rows.stream, rows.bookmark), rows.bookmark_range or (), rows.stats, rows.records)
         for number, block in enumerate(rows.blocks):
             self.size += len(block.data) if block.rows else 0
@@ -63,10 +63,10 @@ class Batch:
 
     def absorb(self, later: "Batch") -> bool:
         """Take over the rows of the next batch, if the two can load together."""
-        if not (later.spec == self.spec and self.has_room and later._has_few_files):
+        if not (later.spec == self.spec and self._has_room and later._has_few_files):
             return False
         self._note(later.provenance, later._bookmarks, later.stats, later.records)
-        self.size += later.size
+        self.size, self._last_position = self.size + later.size, later._last_position
         for number, files in enumerate(later.files):
             if files and number in self._spools:
                 self._finish_file(number)
@@ -96,7 +96,12 @@ class Batch:
         self.spec = self.spec.with_columns(column)
 
     @property
+    def _has_room(self) -> bool:
+        return self.size < self._limits.batch_bytes and self._has_few_files
+
+    @property
     def _has_few_files(self) -> bool:
+        """So few that one COPY can name those of two batches."""
         return max(map(len, self.files)) < MAX_FILES // 3
 
     def _note(self, provenance: Provenance, bookmarks: Iterable[Any], stats: BatchStats, records: int) -> None:

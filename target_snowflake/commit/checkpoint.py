@@ -31,6 +31,8 @@ class TableWrites(NamedTuple):
     table: TableName
     worker: LoadWorker
     writes: Sequence[Write]
+    is_idempotent: bool
+    """Whether the table ends the same if it is sent some of its rows again."""
 
 
 class Checkpoint(NamedTuple):
@@ -98,7 +100,7 @@ class Committer:
     def _waits_for_state(self, table: TableWrites, checkpoint: Checkpoint) -> bool:
         """A checkpoint's only write does, even if it is idempotent, since that saves a transaction."""
         is_alone = len(checkpoint.tables) == len(table.writes) == 1 and table.worker is self._scheduler.first_worker
-        return is_alone or not all(write.is_idempotent for write in table.writes)
+        return is_alone or not table.is_idempotent
 
     def _make_own_tables(self, connection: RetryingConnection, state: StoredState) -> None:
         self._loads.prepare(connection)
@@ -119,9 +121,9 @@ class Committer:
 
         def prepare() -> Apply:
             staging_names, prepared = self._loader.staging_names(), []
-            for table, _, some in tables:
-                connection.table = table
-                prepared += [(table, write.prepare(connection, staging_names)) for write in some]
+            for each in tables:
+                connection.table = each.table
+                prepared += [(each.table, write.prepare(connection, staging_names)) for write in each.writes]
             return partial(apply, prepared)
 
         def apply(prepared: Sequence[tuple[TableName, Apply]]) -> list[RowsChanged]:
@@ -140,7 +142,7 @@ class Committer:
         with self._events.timing(Phase.IN_WAREHOUSE):
             changed = connection.transaction(
                 prepare,
-                is_idempotent=all(write.is_idempotent for write in writes),
+                is_idempotent=all(each.is_idempotent for each in tables),
                 has_committed=partial(self._loads.has_committed, connection) if checkpoint else lambda: None,
             )
         for event in changed:

@@ -26,6 +26,8 @@ class CompletionTracker:
         self._ever_in_progress: set[str] = set()
         self._in_progress: set[str] = set()
         self._last_state = -1
+        self.with_progress_markers: set[str] = set()
+        """The streams that have them in the last STATE."""
 
     def see_schema(self, stream: str, position: int) -> None:
         progress = self._streams[stream]
@@ -50,7 +52,11 @@ class CompletionTracker:
         return progress.has_new_records
 
     def see_state(self, state: str, position: int) -> None:
-        self._in_progress = _streams_in_progress(json.loads(state, parse_int=str))
+        members = value if isinstance(value := json.loads(state, parse_int=str), dict) else {}
+        bookmarks, current = members.get("bookmarks"), members.get("currently_syncing")
+        marks = bookmarks.items() if isinstance(bookmarks, dict) else ()
+        self.with_progress_markers = {name for name, mark in marks if _is_marked(mark)}
+        self._in_progress = self.with_progress_markers | ({current} if isinstance(current, str) else set())
         self._ever_in_progress |= self._in_progress
         self._last_state = position
 
@@ -77,14 +83,6 @@ class CompletionTracker:
         progress = self._streams[stream]
         version, progress.version, progress.has_new_records, progress.is_complete = progress.version, None, False, True
         return version
-
-
-def _streams_in_progress(state: Any) -> set[str]:
-    if not isinstance(state, dict):
-        return set()
-    bookmarks, current = state.get("bookmarks"), state.get("currently_syncing")
-    streams = {name for name, mark in bookmarks.items() if _is_marked(mark)} if isinstance(bookmarks, dict) else set()
-    return streams | {current} if isinstance(current, str) else streams
 
 
 def _is_marked(bookmark: Any) -> bool:

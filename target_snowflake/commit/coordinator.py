@@ -8,29 +8,34 @@
    the checkpoint has committed.
 4. In a pipe, a tail that is due loads without a STATE, so delivery is at least once. When the run has started the tap
    itself, a tail waits for a STATE or a clean exit, so delivery is exactly once.
-5. One checkpoint runs at a time. One that fails ends the run.
+5. No STATE from the middle of an overwrite is printed, since a tap that resumed there would send the rest alone. Under
+   exactly-once delivery it is stored without that stream's bookmark, and the overwrite waits apart, with no hold.
+6. One checkpoint runs at a time. One that fails ends the run.
 """
 
 import logging
-from collections.abc import Iterable, Mapping
+import math
+import time
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from target_snowflake.commit.checkpoint import Checkpoint, Committer, TableWrites
 from target_snowflake.commit.completion import CompletionTracker
-from target_snowflake.commit.ledger import StateLedger
+from target_snowflake.commit.ledger import State, StateLedger
 from target_snowflake.commit.methods import LoadMethod
+from target_snowflake.commit.resumption import Resumption
 from target_snowflake.commit.routes import Route, Routes
 from target_snowflake.commit.state_table import StoredState
 from target_snowflake.commit.table_writer import Publish, RetireVersions, TableWriter
 from target_snowflake.commit.waiting import Waiting, WaitingTables
 from target_snowflake.config import Config, StreamSettings
 from target_snowflake.convert.conversion import ConvertedMessages, ConvertedRows
-from target_snowflake.errors import InputError
+from target_snowflake.errors import InputError, TapError
 from target_snowflake.events import EventBus, RecordsRead, StateSafe, ValuesSetAside
 from target_snowflake.identifiers import TableName
-from target_snowflake.limits import Limits
+from target_snowflake.limits import AUTO_SUSPEND_SECONDS, Limits
 
 logger = logging.getLogger(__name__)
 
@@ -68,14 +73,17 @@ class Coordinator:
         self._is_exactly_once = is_exactly_once
         self._ledger = StateLedger()
         self._completion = CompletionTracker()
+        self._resumption = Resumption(config)
         self._ready, self._tail = WaitingTables(), WaitingTables()
         self._full: dict[TableWriter, None] = {}
-        self._overwrite_holds: dict[TableWriter, int] = {}
+        self._unpublished: dict[TableWriter, int] = {}
+        """The overwrites that are not complete, each with the position of its first SCHEMA."""
         self._version_holds: dict[str, int] = {}
         """By stream. They keep back the states that would make the end of input delete its older rows."""
         self._state = StoredState()
-        """The last safe STATE, and the versions that were open at the last one that covers work."""
+        """The last safe STATE, with the streams and versions as they were at the last one that made work ready."""
         self._loaded_through = self._stored_at = self._sealed_bytes = 0
+        self._awake_until = 0.0
         self._under_way: _UnderWay | None = None
         self.committed_before: float = 0
         """The position before which every record is committed."""
@@ -89,25 +97,28 @@ class Coordinator:
         is_a_checkpoint_ahead = self._committer.is_busy and self._waiting_bytes > self._limits.waiting_bytes
         return is_a_checkpoint_ahead or self._routes.bytes_to_upload > self._limits.queued_bytes
 
-    def resume(self, open_versions: Mapping[str, int]) -> None:
-        """Before any message, for a tap that resumes from a stored STATE."""
-        self._completion.resume(open_versions)
-        self._state = StoredState(None, open_versions)
+    def resume(self, stored: StoredState) -> str | None:
+        """Before any message. Returns the STATE to start the tap from."""
+        self._completion.resume(stored.open_versions)
+        self._state = stored._replace(value=None)
+        return self._resumption.state_for_tap(stored)
 
     def open_stream(
         self, stream: str, table: TableName, settings: StreamSettings, method: LoadMethod, position: int
     ) -> None:
+        self._resumption.see_stream(stream, settings)
         if (writer := self._routes.open(stream, table, settings, method)) and method.uses_shadow_tables:
-            self._overwrite_holds[writer] = position
-            self._ledger.hold(position)
+            self._unpublished[writer] = position
+            if not self._is_exactly_once:
+                self._ledger.hold(position)
 
     def see_schema(self, stream: str, position: int) -> None:
         self._completion.see_schema(stream, position)
 
     def accept(self, converted: ConvertedMessages) -> None:
         """If it has states, no record follows the last of them."""
-        # A tap that resumed in the middle of an overwrite would send the rest alone, to replace the whole table.
-        is_ready = bool(converted.states) and not self._overwrite_holds
+        states = self._storable(converted.states)
+        is_ready = bool(states) and (self._is_exactly_once or not self._unpublished)
         if is_ready:
             self._make_ready(self._tail)
         for rows in converted.rows:
@@ -116,10 +127,11 @@ class Coordinator:
             self._completion.see_schema(stream, position)
         for stream, (version, position) in converted.reopened_versions.items():
             self._completion.see_version(stream, version, position)
-        if self._config.needs_completion and converted.states:
-            self._judge_completion(converted.states, is_ready=is_ready)
-        for position, state in converted.states:
-            self._ledger.add(position, state)
+        if converted.states and self._config.needs_completion:
+            self._judge_completion(converted.states)
+        if is_ready:
+            self._state = self._resumption.to_store(self._state.value, self._open_versions())
+        self._add_states(states, converted.states)
         # Only now, since streams that share a table have interleaved records, which have to load together.
         if self._full:
             self.take_checkpoint_if_due()
@@ -153,6 +165,8 @@ class Coordinator:
 
     def finish(self, position: int) -> None:
         """At a clean end of input. Raises if an overwrite cannot be published, after committing all that can."""
+        if self._is_exactly_once:
+            self._require_uninterrupted()
         incomplete = self._complete_streams(position)
         held_back = {self._routes.by_stream[stream].writer for stream in incomplete}
         for route in self._routes.by_table.values():
@@ -160,7 +174,7 @@ class Coordinator:
                 self._queue_publish(route, position)
         if not incomplete:
             self._ledger.end()
-        self._state = self._state._replace(open_versions=self._open_versions())
+        self._state = self._resumption.to_store(self._state.value, self._open_versions())
         self._await_checkpoint()
         self._make_ready([writer for writer in self._tail if writer not in held_back])
         self._routes.migrate(self._routes.writers)
@@ -182,16 +196,31 @@ class Coordinator:
         if (under_way := self._under_way) and under_way.outcome.done():
             under_way.outcome.result()
             self._under_way, self.committed_before = None, under_way.committed_before
+            self._awake_until = time.monotonic() + AUTO_SUSPEND_SECONDS
             if under_way.state is not None:
                 self._events.emit(StateSafe(under_way.state))
-        # A STATE that covers no new rows is not worth waking the warehouse for. The next checkpoint stores it.
-        if not self._under_way and self._stored_at >= self._loaded_through and (state := self._ledger.take_safe()):
+        # A STATE alone is not worth waking the warehouse for. The next checkpoint stores it.
+        is_worth_storing = self._stored_at < self._loaded_through and time.monotonic() < self._awake_until
+        if not self._under_way and not is_worth_storing and (state := self._ledger.take_safe()):
             self._state, self.committed_before = self._state._replace(value=state.value), state.position
-            self._events.emit(StateSafe(state.value))
+            if state.is_as_sent:
+                self._events.emit(StateSafe(state.value))
 
     @property
     def _waiting_bytes(self) -> int:
         return self._ready.size + self._tail.size
+
+    def _storable(self, sent: Sequence[tuple[int, str]]) -> list[State]:
+        if not (sent and self._is_exactly_once and self._unpublished):
+            return [State(*each) for each in sent]
+        position, edited = sent[-1][0], self._resumption.without_overwrites(sent[-1][1])
+        return [State(position, edited, is_as_sent=False)] if edited else []
+
+    def _add_states(self, states: Sequence[State], sent: Sequence[tuple[int, str]]) -> None:
+        for state in states:
+            self._ledger.add(state)
+        if sent and not (states and states[-1].is_as_sent):
+            self._ledger.skip(sent[-1][1])
 
     def _advance_exactly_once(self, *, is_due: bool) -> None:
         if self._ready and (is_due or self._full):
@@ -212,7 +241,7 @@ class Coordinator:
             self._make_ready(writers)
             self._take_checkpoint(writers)
         elif self._ledger.has_safe_state:
-            # Its rows were loaded before it came, and it has to be stored before it is printed.
+            # Its rows were loaded just before it came, so the warehouse is still awake to store it.
             self._take_checkpoint(())
 
     def _add(self, rows: ConvertedRows, *, is_ready: bool) -> None:
@@ -223,19 +252,24 @@ class Coordinator:
         self._events.emit(RecordsRead(route.writer.name, rows.records))
         for child, block in zip(route.planner.spec.children, rows.blocks[1:], strict=True):
             self._events.emit(RecordsRead(child.name, block.rows))
-        self._add_rows(route.writer, rows, route.settings, is_ready=is_ready)
+        waits_apart = self._is_exactly_once and route.writer in self._unpublished
+        parts = [(route.writer, rows)]
         if rows.rejected:
             for (table, column), count in rows.set_aside.items():
                 self._events.emit(ValuesSetAside(table, column, *count))
-            writer = self._routes.for_rejected_values(route.writer.name.schema)
-            self._add_rows(writer, rows.rejected, route.settings, is_ready=is_ready)
+            parts.append((self._routes.for_rejected_values(route.writer.name, waits_apart=waits_apart), rows.rejected))
+        for writer, some in parts:
+            if waits_apart:
+                writer.add(some, is_ready=False)
+            else:
+                self._add_rows(writer, some, route.settings, is_ready=is_ready)
 
     def _add_rows(self, writer: TableWriter, rows: ConvertedRows, settings: StreamSettings, *, is_ready: bool) -> None:
         size = writer.size
         writer.add(rows, is_ready=is_ready)
         steps = Waiting(rows.first_position, rows.last_position, settings, writer.size - size)
         self._hold(self._ready if is_ready else self._tail, writer, steps)
-        if writer.size >= self._limits.batch_bytes or writer.records >= (settings.batch_size_rows or float("inf")):
+        if writer.size >= self._limits.batch_bytes or writer.records >= (settings.batch_size_rows or math.inf):
             self._full[writer] = None
 
     def _hold(self, side: WaitingTables, writer: TableWriter, steps: Waiting) -> None:
@@ -248,7 +282,7 @@ class Coordinator:
             self._ledger.release(needless)
 
     def _make_ready(self, writers: Iterable[TableWriter]) -> None:
-        for writer in [each for each in writers if each in self._tail]:
+        for writer in [each for each in dict.fromkeys(writers) if each in self._tail]:
             writer.make_ready()
             self._join(self._ready, writer, self._tail.pop(writer))
 
@@ -267,22 +301,25 @@ class Coordinator:
         self._sealed_bytes = 0
         if state := self._ledger.take_safe():
             self._state, self._stored_at = self._state._replace(value=state.value), state.position
-        tables = [TableWrites(each.name, self._routes.worker_for(each), some) for each, some in writes.items() if some]
+        tables = [
+            TableWrites(each.name, self._routes.worker_for(each), some, each.is_idempotent)
+            for each, some in writes.items()
+            if some
+        ]
         outcome = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
-        self._under_way = _UnderWay(outcome, state and state.value, self._ledger.first_hold)
+        reached = math.inf if ends_the_run else max(self._loaded_through + 1, self._stored_at)
+        printed = state.value if state and state.is_as_sent else None
+        self._under_way = _UnderWay(outcome, printed, min(self._ledger.first_hold, reached))
 
     def _await_checkpoint(self) -> None:
         self._committer.wait()
         self.acknowledge()
 
-    def _judge_completion(self, states: list[tuple[int, str]], *, is_ready: bool) -> None:
+    def _judge_completion(self, states: Sequence[tuple[int, str]]) -> None:
         for position, state in states:
             self._completion.see_state(state, position)
-        if self._is_exactly_once:
-            # The deletes that these versions call for are stored with the STATE, so it need not wait for them.
-            self._state = self._state._replace(open_versions=self._open_versions()) if is_ready else self._state
-            return
-        for stream in self._open_versions():
+        # A run that resumes by itself finds the open versions stored with the STATE, so only a pipe needs holds.
+        for stream in () if self._is_exactly_once else self._open_versions():
             if not self._looks_finished(stream):
                 self._release_version_hold(stream)
             elif stream not in self._version_holds:
@@ -303,6 +340,21 @@ class Coordinator:
         if stream in self._version_holds:
             self._ledger.release(self._version_holds.pop(stream))
 
+    def _require_uninterrupted(self) -> None:
+        """A tap of the Singer SDK exits with 0 on SIGTERM too."""
+        open_versions = self._open_versions()
+        for stream, route in self._routes.by_stream.items():
+            removes_rows = route.writer in self._unpublished or stream in open_versions
+            if (
+                removes_rows
+                and stream in self._completion.with_progress_markers
+                and not route.settings.trust_end_of_input
+            ):
+                raise TapError(
+                    f"The tap exited with 0, but its last STATE has progress_markers for the stream {stream!r}, so it "
+                    "may have been interrupted, and the old rows stay. If it always ends so, set trust_end_of_input."
+                )
+
     def _complete_streams(self, position: int) -> list[str]:
         """Returns the overwritten streams that are not complete."""
         incomplete, open_versions = [], self._open_versions()
@@ -310,21 +362,25 @@ class Coordinator:
             if self._looks_finished(stream):
                 self._queue_retirement(stream, position, datetime.now(UTC))
             elif not self._completion.is_complete(stream):
-                incomplete += [stream] if route.writer in self._overwrite_holds else []
+                incomplete += [stream] if route.writer in self._unpublished else []
                 if stream in open_versions:
                     logger.warning("Stream %r is not complete, so its older rows stay. %s", stream, _NOT_COMPLETE)
         return incomplete
 
     def _queue_publish(self, route: Route, position: int) -> None:
-        if (first_position := self._overwrite_holds.pop(route.writer, None)) is not None:
+        if (first_position := self._unpublished.pop(route.writer, None)) is None:
+            return
+        route.writer.add_step(Publish(self._routes.stored_tables(route)))
+        if self._is_exactly_once:
+            for writer in filter(None, (route.writer, self._routes.rejected.get(route.writer.name))):
+                self._hold(self._tail, writer, Waiting(position, position, route.settings, writer.size))
+        else:
             self._ledger.skip_after(first_position)
-            self._hold(self._tail, route.writer, Waiting(first_position, position, route.settings))
-            self._ledger.release(first_position)
-            route.writer.add_step(Publish(self._routes.stored_tables(route)))
+            self._join(self._tail, route.writer, Waiting(first_position, position, route.settings))
 
     def _queue_retirement(self, stream: str, position: int, now: datetime) -> None:
         route, version = self._routes.by_stream[stream], self._completion.complete(stream)
-        is_replaced = route.writer in self._overwrite_holds
+        is_replaced = route.writer in self._unpublished
         if route.settings.activate_version and version is not None and route.planner.spec and not is_replaced:
             first_position = self._version_holds.get(stream, position)
             self._hold(self._tail, route.writer, Waiting(first_position, position, route.settings))

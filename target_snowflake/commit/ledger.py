@@ -14,6 +14,8 @@ from typing import NamedTuple
 class State(NamedTuple):
     position: int
     value: str
+    is_as_sent: bool = True
+    """One that is not may be stored, but is never printed."""
 
 
 class StateLedger:
@@ -41,13 +43,17 @@ class StateLedger:
     def has_safe_state(self) -> bool:
         return self.has_states and self._waiting[0].position < self.first_hold
 
-    def add(self, position: int, state: str) -> None:
+    def add(self, state: State) -> None:
         self._skipped = None
         # States with no hold between them become safe together, so only the last one is worth keeping.
-        holds_before = bisect_right(self._holds, position)
+        holds_before = bisect_right(self._holds, state.position)
         while self._waiting and bisect_right(self._holds, self._waiting[-1].position) == holds_before:
             self._waiting.pop()
-        self._waiting.append(State(position, state))
+        self._waiting.append(state)
+
+    def skip(self, state: str) -> None:
+        """Leave a STATE out. If no later one comes, `end` brings it back."""
+        self._skipped = state
 
     def skip_after(self, position: int) -> None:
         """Give up the states that have followed `position`. If no later one comes, `end` brings back the last."""
@@ -58,7 +64,7 @@ class StateLedger:
     def end(self) -> None:
         """At a clean end of input. The last STATE is never skipped, but it has to wait for every hold."""
         if self._skipped:
-            self.add(sys.maxsize, self._skipped)
+            self.add(State(sys.maxsize, self._skipped))
 
     def take_safe(self) -> State | None:
         """The newest safe STATE, if it has not been taken yet."""

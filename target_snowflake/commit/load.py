@@ -129,7 +129,6 @@ class Load:
     def as_write(self) -> Write:
         return Write(
             self._prepare,
-            self.batch.method.is_idempotent,
             columns={table.name: table.columns for table in self.spec.tables},
             files=[file.name for files in self.batch.files for file in files],
         )

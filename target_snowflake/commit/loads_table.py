@@ -101,8 +101,7 @@ class LoadsTable:
             "OUTCOME": str(outcome),
             "ERROR": error,
             "CHECKPOINTS": self._checkpoints + (error is None),
-            # A trial's STATE must never be handed to the real tap.
-            "STATE": None if self._config.is_trial else state,
+            "STATE": state if self._may_show_state(tables.values()) else None,
         }
         self._written = rows
         for schema, some in groupby(sorted(rows), lambda name: name.schema):
@@ -128,6 +127,10 @@ class LoadsTable:
         if not self._written or not (table := self._tables[min(self._written).schema]):
             return None
         return bool(connection.execute(sql.find_checkpoint(table, self._report.load_id, self._checkpoints + 1)))
+
+    def _may_show_state(self, tables: Iterable[TableReport]) -> bool:
+        """Some taps keep a token in their STATE, and other roles may read this table. A trial's STATE is not real."""
+        return not self._config.is_trial and (self._config.audit or not any(table.grantees for table in tables))
 
     def _merge(self, connection: RetryingConnection, schema: str, shared: _Row, rows: Sequence[_Row]) -> None:
         table = self._tables[schema]

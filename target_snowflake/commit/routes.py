@@ -52,8 +52,8 @@ class Routes:
         self.by_stream: dict[str, Route] = {}
         self.by_table: dict[TableName, Route] = {}
         """By table, the route of its first stream."""
-        self.rejected: dict[str, TableWriter] = {}
-        """By schema, the writer of `_SDC_REJECTED`."""
+        self.rejected: dict[str | TableName, TableWriter] = {}
+        """The writers of `_SDC_REJECTED`: one for each schema, and one for each table whose rows wait apart."""
 
     @property
     def writers(self) -> list[TableWriter]:
@@ -77,7 +77,7 @@ class Routes:
         """Plan a stream's tables. A change that records call for waits until rows load, since more may follow."""
         route = self.by_stream[stream]
         spec = route.planner.plan(stream, desired, route.settings, is_inference=is_inference)
-        if route.writer.is_idempotent and not method.is_idempotent:
+        if route.writer.is_idempotent and not route.writer.stays_idempotent(method, spec):
             # The table moves to another load worker.
             self._committer.wait()
             self._scheduler.wait(self._scheduler.unfinished)
@@ -86,10 +86,11 @@ class Routes:
             self.migrate([route.writer])
         return route.planner
 
-    def for_rejected_values(self, schema: str) -> TableWriter:
-        if schema not in self.rejected:
-            self.rejected[schema] = self._writers.for_rejected_values(schema)
-        return self.rejected[schema]
+    def for_rejected_values(self, table: TableName, *, waits_apart: bool) -> TableWriter:
+        key = table if waits_apart else table.schema
+        if key not in self.rejected:
+            self.rejected[key] = self._writers.for_rejected_values(table.schema)
+        return self.rejected[key]
 
     def activates_versions(self, stream: str) -> bool:
         """True for a stream that is not declared yet, since it may."""

@@ -6,7 +6,7 @@ so an older run commits nothing once a newer one has started.
 
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import NamedTuple
@@ -30,6 +30,8 @@ class StoredState(NamedTuple):
     """As the tap sent it."""
     open_versions: Mapping[str, int] = {}
     """By stream, an activated version whose older rows are still to be deleted, by the run that resumes from here."""
+    streams: Sequence[str] = ()
+    """Those that the tap had declared by then."""
 
 
 class StateTable:
@@ -77,13 +79,18 @@ class StateTable:
         # The former owner may have changed tables until now.
         self._catalog.forget()
 
-    def read(self, connection: RetryingConnection) -> StoredState:
+    def read(self, connection: RetryingConnection, *, despite_resets: bool) -> StoredState:
         """A config's first schema may have changed, so this looks in all."""
         catalog = Catalog(connection.query)
         candidates = (
             TableName(schema, table) for schema in self._config.schemas for table in (STATE_TABLE, LOADS_TABLE)
         )
-        return read_state(connection.query, list(filter(catalog.has_table, candidates)), self._config.tap_id)
+        return read_state(
+            connection.query,
+            list(filter(catalog.has_table, candidates)),
+            self._config.tap_id,
+            despite_resets=despite_resets,
+        )
 
     def prepare(self, connection: RetryingConnection, state: StoredState) -> None:
         """Make the table outside a transaction, in a schema that exists anyway."""
@@ -137,13 +144,13 @@ class StateTable:
 
     def _taken_over(self) -> TargetError:
         return TargetError(
-            f"A newer run or a reset has taken over the tap_id {self._config.tap_id!r}, so this run commits no more."
+            f"Another run or a reset has taken over the tap_id {self._config.tap_id!r}, so this run commits no more."
         )
 
 
 def state_values(state: StoredState) -> dict[str, Value]:
     """The columns to set. Without a new STATE, the stored one stays."""
-    values: dict[str, Value] = {"OPEN_VERSIONS": json.dumps(state.open_versions)}
+    values: dict[str, Value] = {"OPEN_VERSIONS": json.dumps(state.open_versions), "STREAMS": json.dumps(state.streams)}
     return values if state.value is None else values | {"STATE": state.value, "STORED_AT": datetime.now(UTC)}
 
 
@@ -172,7 +179,9 @@ def read_state(
             "the rows that are gone. Start the tap without a state, as run --full-refresh does; or print the STATE "
             "with state --force, remove those bookmarks, and give it to the tap or to run --state."
         )
-    return StoredState(newest["STATE"], json.loads(newest.get("OPEN_VERSIONS") or "{}"))
+    return StoredState(
+        newest["STATE"], json.loads(newest.get("OPEN_VERSIONS") or "{}"), json.loads(newest.get("STREAMS") or "[]")
+    )
 
 
 def _state_of_format_1(query: Query, tables: Collection[TableName], tap_id: str | None) -> list[Row]:

@@ -68,14 +68,19 @@ class TableWriter:
         self.name = ddl.name
         self.method = method
         self.is_idempotent = method.is_idempotent
-        """False for good, once it has had a load method that is not."""
+        """False for good, once it has had a load method that is not, or a second key."""
         self.records = self.size = 0
         """Of the rows that wait."""
 
+    def stays_idempotent(self, method: LoadMethod, spec: LoadSpec) -> bool:
+        """A replay under an old key would match several of the rows that a new one has written."""
+        has_same_key = self._spec is None or self._spec.root.keys == spec.root.keys
+        return self.is_idempotent and method.is_idempotent and has_same_key
+
     def set_spec(self, method: LoadMethod, spec: LoadSpec, plans: Mapping[TableName, TablePlan]) -> None:
         """Later rows have this method and spec."""
+        self.is_idempotent = self.stays_idempotent(method, spec)
         self.method, self._spec, self.ddl.plans = method, spec, dict(plans)
-        self.is_idempotent &= method.is_idempotent
         for batch in self._batches:
             batch.adopt_types(self._planned)
 
@@ -84,7 +89,7 @@ class TableWriter:
         assert self._spec
         steps = self._ready if is_ready else self._tail
         batch = steps[-1] if steps else None
-        if not (isinstance(batch, Batch) and batch.has_room and batch.spec == self._spec):
+        if not (isinstance(batch, Batch) and batch.takes(self._spec, rows)):
             steps.append(batch := self._new_batch(self._spec, self.method))
         self.size -= batch.size
         batch.add(rows)

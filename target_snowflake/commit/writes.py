@@ -18,8 +18,6 @@ Apply = Callable[[], list[RowsChanged]]
 class Write:
     prepare: Callable[[RetryingConnection, Iterator[str]], Apply]
     """It may run DDL, and name staging tables from the iterator. It runs again before each try, on a new session."""
-    is_idempotent: bool = True
-    """Whether applying it twice leaves the same table."""
     columns: Mapping[TableName, Collection[Column]] = field(default_factory=dict)
     """The columns that must still have these types when it commits."""
     files: Sequence[str] = ()

@@ -18,7 +18,7 @@ class StagingSettings:
     no_compression: bool = setting(BOOLEAN, "Write files uncompressed.", default=False)
     temp_dir: Path | None = setting(PATH, "Where files are written before upload, if not the system's folder.")
     s3_bucket: str | None = setting(
-        TEXT, "The bucket behind `stage`. Without it, files go to a temporary internal stage."
+        TEXT, "The bucket behind `stage`. Without it, files go to the user's internal stage."
     )
     stage: tuple[str, ...] | None = setting(_STAGE, "The external stage that reads `s3_bucket`, as `schema.stage`.")
     s3_key_prefix: str = setting(TEXT, "What the key of each staged file starts with, such as `loads/`.", default="")

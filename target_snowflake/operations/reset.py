@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 
 from target_snowflake.commit.loads_table import record_reset
 from target_snowflake.commit.migrations import Migrator
@@ -75,20 +74,26 @@ def _remove_bookmarks(
     """Taking over the tap's row stops a run that is under way, whose next checkpoint would put them back."""
     connection.execute(states.store(state_table, config.tap_id, {"LOAD_ID": new_load_id()}))
     state = read_state(connection.execute, {*stored, state_table}, config.tap_id, despite_resets=True)
-    is_reset = partial(_loads_into, config, roots)
-    # A STATE of another form is left older than the reset, so that no tap is given it unawares.
-    if not (edited := without_bookmarks(state.value or "", is_reset)):
+
+    def is_reset(stream: str) -> bool:
+        return _table_of(config, stream) in roots
+
+    edited = without_bookmarks(state.value or "", set(state.streams), is_reset)
+    # A STATE that may still hold a table's bookmark is left older than the reset, so that no tap is given it unawares.
+    if not edited or (edited.has_unknown_bookmarks and {*roots} - {_table_of(config, each) for each in edited.streams}):
         return []
     versions = {stream: version for stream, version in state.open_versions.items() if not is_reset(stream)}
-    connection.execute(states.store(state_table, config.tap_id, state_values(StoredState(edited.state, versions))))
+    connection.execute(
+        states.store(state_table, config.tap_id, state_values(StoredState(edited.state, versions, state.streams)))
+    )
     return edited.streams
 
 
-def _loads_into(config: Config, tables: Collection[TableName], stream: str) -> bool:
+def _table_of(config: Config, stream: str) -> TableName | None:
     schema, table = config.table_settings(stream)
     with suppress(InputError):
-        return (schema, table or names.table_name(stream)) in tables
-    return False
+        return TableName(schema or "", table or names.table_name(stream))
+    return None
 
 
 def _find(written: str, stored: Collection[TableName]) -> TableName:

@@ -38,7 +38,8 @@ def holds_numbers_of_length(old: SqlType, new: SqlType, characters: int) -> bool
     most = {
         Kind.NUMBER: new.size - new.scale if new.scale >= old.scale else -1,
         Kind.FLOAT: FLOAT_DIGITS,
-        Kind.VARCHAR: new.size,
+        # A stored 1.50 becomes the text 1.5, and a waiting one has to become the same.
+        Kind.VARCHAR: -1 if old.scale else new.size,
     }
     return old.kind is Kind.NUMBER and characters <= most.get(new.kind, -1)
 

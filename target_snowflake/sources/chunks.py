@@ -73,16 +73,27 @@ def count_lines(data: bytes | bytearray) -> int:
     return newlines + (bool(data) and data[-1] != NEWLINE)
 
 
-def read_tap(source: RawIOBase) -> Iterator[Chunk | None]:
-    """Cut a tap's output into chunks. While the tap is silent this yields None, so that the caller can work."""
+def read_tap(source: RawIOBase, has_ended: Callable[[float], bool] = lambda _: False) -> Iterator[Chunk | None]:
+    """Cut a tap's output into chunks. While the tap is silent this yields None, so that the caller can work.
 
-    def read_some(into: memoryview) -> int | None:
+    `has_ended` is asked whether a silence of so many seconds is the end, although the pipe is still open.
+    """
+    silences = 0
+
+    def read_selected(into: memoryview) -> int | None:
         ready, _, _ = select.select([source], [], [], _PATIENCE_SECONDS)
         return source.readinto(into) if ready else None
 
+    def read_some(into: memoryview) -> int | None:
+        nonlocal silences
+        # Asked first, or a tap could write and exit between the read and the question.
+        is_last_try = has_ended(silences * _PATIENCE_SECONDS)
+        count = read(into)
+        silences = silences + 1 if count is None else 0
+        return 0 if count is None and is_last_try else count
+
     widen_pipe(source.fileno())
-    if not _can_select(source):
-        return cut_into_chunks(ThreadedReader(source, _PATIENCE_SECONDS).readinto, Origin())
+    read = read_selected if _can_select(source) else ThreadedReader(source, _PATIENCE_SECONDS).readinto
     return cut_into_chunks(read_some, Origin())
 
 

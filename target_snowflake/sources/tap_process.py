@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from io import FileIO
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from target_snowflake.sources.chunks import Chunk, read_tap
 _POLL_SECONDS = 0.05
 # The whole run has to end within four seconds of a signal.
 _SECONDS_TO_STOP = 0.5
+_SECONDS_FOR_LAST_OUTPUT = 5.0
 # These hold the target's settings, and so its credentials.
 _OUR_VARIABLES = "TARGET_SNOWFLAKE_"
 
@@ -69,7 +71,7 @@ class TapProcess:
     def _read(self, process: subprocess.Popen[bytes]) -> Iterator[Chunk | None]:
         assert isinstance(process.stdout, FileIO)
         last = None
-        for chunk in read_tap(process.stdout):
+        for chunk in read_tap(process.stdout, partial(_has_ended, process)):
             # Only the last line can lack its newline. If the tap has died in it, that is the fault to report.
             if chunk and chunk.lines and not chunk.data.endswith(b"\n"):
                 last = chunk
@@ -84,7 +86,14 @@ class TapProcess:
         elif last and last.lines > 1:
             yield replace(last, data=last.data[: last.data.rfind(b"\n") + 1], lines=last.lines - 1)
         if process.returncode:
-            raise TapError(f"The tap {_ending(process.returncode)}. Whatever its last STATE covers is loaded.")
+            raise TapError(
+                f"The tap {_ending(process.returncode)}. The next run resumes from the STATE that is stored."
+            )
+
+
+def _has_ended(process: subprocess.Popen[bytes], silent_seconds: float) -> bool:
+    """A program that the tap has started, such as an SSH tunnel, may keep its output open for ever."""
+    return silent_seconds >= _SECONDS_FOR_LAST_OUTPUT and process.poll() is not None
 
 
 def _ending(code: int) -> str:

@@ -138,8 +138,7 @@ class Account:
                 return
             pending.remove(path)
         self.uploads.append((upload.staged_name(path), len(content)))
-        if not self._free:
-            upload.storage.put(upload.folder + upload.staged_name(path), io.BytesIO(content))
+        upload.storage.put(upload.folder + upload.staged_name(path), io.BytesIO(b"" if self._free else content))
 
     def _run(self, session, sql):
         if match := _ABOUT_SESSION.fullmatch(sql):

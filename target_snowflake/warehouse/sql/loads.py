@@ -58,7 +58,7 @@ def last_loads(table: TableName) -> str:
     return lines(
         'SELECT "TABLE_NAME", MAX("FINISHED_AT") AS "FINISHED_AT"',
         f"FROM {table.sql}",
-        f'WHERE "OUTCOME" = {literal(SUCCEEDED)}',
+        f'WHERE "OUTCOME" = {literal(SUCCEEDED)} OR "ROWS_INSERTED" + "ROWS_UPDATED" + "ROWS_DELETED" > 0',
         'GROUP BY "TABLE_NAME"',
     )
 

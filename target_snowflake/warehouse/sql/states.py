@@ -15,6 +15,7 @@ COLUMNS = (
     Column("STATE", sql_types.TEXT),
     Column("STORED_AT", sql_types.TIMESTAMP),
     Column("OPEN_VERSIONS", sql_types.TEXT),
+    Column("STREAMS", sql_types.TEXT),
     Column("LOAD_ID", sql_types.TEXT),
 )
 

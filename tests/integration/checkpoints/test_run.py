@@ -6,6 +6,7 @@ import time
 import psutil
 import pytest
 
+from target_snowflake.sources import tap_process
 from tests.support import tap
 from tests.support.faults import NO_PRIVILEGE, Fault
 
@@ -61,6 +62,52 @@ def test_only_a_clean_exit_publishes_an_overwrite_whose_bookmark_is_left_out(loc
     assert local.rows() == [(1,)]
 
 
+def test_other_streams_commit_while_an_overwrite_is_incomplete(local, invoke, new_tap):
+    settings = {"streams": {"items": {"load_method": "overwrite"}}}
+    overwritten = [tap.schema({"at": tap.TIMESTAMP}), tap.record({"id": 1, "at": "0000-00-00"})]
+    state = tap.state(marks(**{"shop-public-items": 1, "other": 1}))
+    outcome = invoke(local, "run", *new_tap([*overwritten, *OTHER, state], ending=1).arguments, **settings)
+    assert (outcome.states, local.rows(table="OTHER")) == ([], [(1,)])
+    assert local.rows() == local.rows(table="_SDC_REJECTED") == []
+    assert invoke(local, "state").states == [marks(other=1)]
+
+    assert invoke(local, "run", *new_tap([*overwritten, state]).arguments, **settings).states == [state["value"]]
+    assert len(local.rows()) == len(local.rows(table="_SDC_REJECTED")) == 1
+    later = new_tap([])
+    invoke(local, "run", *later.arguments, **settings)
+    assert later.given_state == marks(other=1)
+
+
+def test_a_clean_exit_does_not_outweigh_a_state_that_shows_the_stream_in_progress(local, invoke, new_tap):
+    local.load([tap.schema(), tap.record({"id": 1})])
+    halfway = [tap.schema(), tap.record({"id": 2}), tap.state({"bookmarks": {"items": {"progress_markers": {}}}})]
+    assert invoke(local, "run", *new_tap(halfway).arguments, load_method="overwrite").exit_code == 5
+    assert local.rows() == [(1,)]
+    invoke(local, "run", *new_tap(halfway).arguments, load_method="overwrite", trust_end_of_input=True)
+    assert local.rows() == [(2,)]
+
+
+def test_a_state_without_bookmarks_never_shortens_an_overwrite(local, invoke, new_tap):
+    def sync(*others, **items):
+        scripted = new_tap([KEYLESS, tap.record({"id": 1}), *others, tap.state({"since": 1})])
+        settings = {"streams": {"items": {"load_method": "overwrite", **items}}}
+        return invoke(local, "run", *scripted.arguments, **settings), scripted.given_state
+
+    assert [(outcome.exit_code, given) for outcome, given in (sync(), sync(*OTHER))] == [(0, None), (0, None)]
+    assert "may send only its new rows" in sync(*OTHER)[0].error
+    outcome, given = sync(*OTHER, trust_end_of_input=True)
+    assert (outcome.exit_code, given) == (0, {"since": 1})
+
+
+def test_a_child_of_the_tap_that_keeps_its_output_open_does_not_hang_the_run(local, invoke, monkeypatch, tmp_path):
+    monkeypatch.setattr(tap_process, "_SECONDS_FOR_LAST_OUTPUT", 0.1)
+    (tmp_path / "output").write_bytes(tap.as_input([KEYLESS, *events(1)]))
+    script = 'cat "$0"; while [ -e "$0" ]; do sleep 0.1; done &'
+    outcome = invoke(local, "run", "--", "sh", "-c", script, tmp_path / "output")
+    (tmp_path / "output").unlink()
+    assert (outcome.exit_code, local.rows()) == (0, [(1,)])
+
+
 def test_the_run_that_resumes_deletes_the_older_version(local, invoke, new_tap):
     def sync(*messages, ending=0):
         invoke(local, "run", *new_tap([tap.schema(), *messages], ending).arguments, activate_version=True)
@@ -77,6 +124,13 @@ def test_rows_that_no_state_covers_wait_while_their_column_widens(local, invoke,
     messages += [*OTHER, tap.record({"v": "text"})]
     assert invoke(local, "run", *new_tap(messages, ending=1).arguments).exit_code == 5
     assert local.rows("V") == [("true",)]
+
+
+def test_a_waiting_number_becomes_the_same_text_as_a_stored_one(local):
+    price, record = tap.nullable("number", multipleOf=0.01), '{"id": %d, "v": 1.50}'
+    local.load([tap.schema({"v": price}), tap.record(tap.verbatim(record % 1))])
+    local.load([tap.schema({"v": price}), tap.record(tap.verbatim(record % 2)), tap.schema({"v": tap.TEXT})])
+    assert local.rows("V") == [("1.5",), ("1.5",)]
 
 
 @pytest.mark.parametrize("older_sends", [[KEYLESS], [tap.schema(), *OTHER]])
@@ -160,7 +214,9 @@ def test_reset_removes_one_bookmark_and_the_others_keep_their_exact_text(local, 
     assert (local.rows(), local.rows(table="OTHER")) == ([], [(1,)])
 
 
-@pytest.mark.parametrize(("state", "resetter"), [({"position": 1}, "shop"), (marks(items=1), "another")])
+@pytest.mark.parametrize(
+    ("state", "resetter"), [({"position": 1}, "shop"), (marks(items=1), "another"), (marks(shop_items=1), "shop")]
+)
 def test_a_state_that_a_reset_could_not_edit_is_given_to_no_tap(local, invoke, new_tap, state, resetter):
     invoke(local, "run", *new_tap([KEYLESS, tap.record({"id": 1}), tap.state(state)]).arguments)
     invoke(local, "reset", "items", "--yes", tap_id=resetter)

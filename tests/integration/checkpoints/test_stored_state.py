@@ -65,6 +65,20 @@ def test_a_state_waits_for_the_deletes_that_it_calls_for(loopback, server):
     assert ("{}",) not in loopback.rows("STATE", "_SDC_STATE")
 
 
+def test_a_table_whose_key_has_changed_commits_with_the_state(loopback, server):
+    server.faults.add(Fault(code=100_000), "query", '^MERGE INTO "RAW"."_SDC_STATE"')
+    keyed = [tap.schema({"k": tap.INTEGER}, keys=keys) for keys in (["id"], ["id", "k"])]
+    loopback.fail([keyed[0], tap.record({"id": 1, "k": 1}), keyed[1], tap.record({"id": 1, "k": 2}), tap.state(1)])
+    assert loopback.rows() == []
+
+
+def test_the_roles_that_may_read_the_tables_are_not_shown_the_state(local):
+    local.load(
+        [tap.schema(), tap.record({"id": 1}), tap.state("token")], default_target_schema_select_permissions=["r"]
+    )
+    assert (local.rows("STATE", "_SDC_LOADS"), local.rows("STATE", "_SDC_STATE")) == ([(None,)], [('"token"',)])
+
+
 def test_taps_keep_their_states_apart_and_a_trial_stores_none(local, invoke):
     for tap_id in ("shop", "SHOP", None):
         local.load([tap.schema(), tap.state(str(tap_id))], tap_id=tap_id)

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from target_snowflake import report
+from target_snowflake.commit import coordinator
 from target_snowflake.config import parse
 from target_snowflake.limits import Limits
 from target_snowflake.run import Run
@@ -69,7 +70,11 @@ def test_a_checkpoint_cuts_the_rows_at_the_last_state(loopback):
     assert len(loopback.rows()) == len(many) + 1
 
 
-def test_in_a_pipe_rows_without_a_state_load_when_due_and_a_late_state_is_stored_before_it_is_printed(loopback):
+@pytest.mark.parametrize(("awake_seconds", "is_stored_first"), [(60, True), (0, False)])
+def test_in_a_pipe_rows_load_without_a_state_and_a_late_one_wakes_nothing(
+    loopback, monkeypatch, awake_seconds, is_stored_first
+):
+    monkeypatch.setattr(coordinator, "AUTO_SUSPEND_SECONDS", awake_seconds)
     run = Run(parse(loopback.settings | {"batch_wait_limit_seconds": 0.05}))
 
     def source():
@@ -77,9 +82,10 @@ def test_in_a_pipe_rows_without_a_state_load_when_due_and_a_late_state_is_stored
         yield from silence_until(lambda: any(each.inserted for each in run.report.tables.values()))
         yield chunk(tap.state(1))
         yield from silence_until(lambda: run.report.state)
-        assert loopback.rows("STATE", "_SDC_STATE") == [("1",)]
+        assert ("_SDC_STATE" in loopback.all_tables()) == is_stored_first
 
     run.execute(source())
+    assert loopback.rows("STATE", "_SDC_STATE") == [("1",)]
 
 
 def test_states_without_rows_are_printed_and_wake_no_warehouse(loopback, server):
@@ -98,6 +104,34 @@ def test_batch_size_rows_loads_that_table_alone(loopback):
         assert (len(loopback.rows()), loopback.rows(table="OTHER"), run.report.state) == (2, [], None)
 
     run.execute(source())
+
+
+def test_set_aside_values_that_fill_a_batch_load_with_their_rows(local):
+    records = tap.records({"id": 1, "at": "0000-00-00"}, {"id": 2, "at": "0000-00-00"})
+    local.load([tap.schema({"at": tap.TIMESTAMP}), *records], batch_size_rows=1)
+    assert len(local.rows()) == len(local.rows(table="_SDC_REJECTED")) == 2
+
+
+def test_a_full_batch_does_not_part_the_interleaved_records_of_a_shared_table(local):
+    schemas = [tap.schema({"n": tap.INTEGER}, stream=stream) for stream in "ab"]
+    records = [tap.record({"id": 1, "n": number}, stream=stream) for number, stream in enumerate("aba")]
+    Run(parse(local.settings | {"table": "items"}), limits=Limits(batch_bytes=1)).execute([chunk(*schemas, *records)])
+    assert local.rows() == [(1, 2)]
+
+
+def test_the_file_of_a_batch_message_stays_until_its_rows_are_committed(local, tmp_path):
+    run, file = Run(parse(local.settings | {"batch_size_rows": 2})), tmp_path / "rows.jsonl"
+    file.write_text('{"id": 3}\n')
+
+    def source():
+        yield chunk(tap.schema(), *tap.records({"id": 1}, {"id": 2}), tap.state(1))
+        yield from silence_until(lambda: run.report.state)
+        yield chunk({"type": "BATCH", "stream": "items", "encoding": {"format": "jsonl"}, "manifest": [file.as_uri()]})
+        yield None
+        assert file.exists()
+
+    run.execute(source())
+    assert (len(local.rows()), file.exists()) == (3, False)
 
 
 @pytest.mark.parametrize(

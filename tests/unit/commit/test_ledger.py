@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from target_snowflake.commit.ledger import StateLedger
+from target_snowflake.commit.ledger import State, StateLedger
 
 TABLES = st.integers(0, 2)
 STEPS = st.one_of(
@@ -32,7 +32,7 @@ class Loader:
             self.loading.append(self.open.pop(table))
 
     def state(self, position, _):
-        self.ledger.add(position, str(position))
+        self.ledger.add(State(position, str(position)))
         self.states.append(position)
 
     def commit(self, _, choice):
