@@ -36,7 +36,7 @@ class TableReport:
 
 
 def new_load_id() -> str:
-    """It starts with the time, by which later runs tell what a killed one has left."""
+    """It starts with the time, by which later runs tell the shadow tables that a killed one has left."""
     return f"{datetime.now(UTC):%Y%m%d%H%M%S}_{secrets.token_hex(6)}"
 
 

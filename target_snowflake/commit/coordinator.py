@@ -358,6 +358,9 @@ class Coordinator:
     def _complete_streams(self, position: int) -> list[str]:
         """Returns the overwritten streams that are not complete."""
         incomplete, open_versions = [], self._open_versions()
+        # Such a stream may have been deselected when it was half sent.
+        for stream in open_versions.keys() - self._routes.by_stream.keys() if self._is_exactly_once else ():
+            logger.warning("Stream %r has an open version, but no SCHEMA in this run, so its older rows stay.", stream)
         for stream, route in self._routes.by_stream.items():
             if self._looks_finished(stream):
                 self._queue_retirement(stream, position, datetime.now(UTC))

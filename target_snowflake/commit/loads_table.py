@@ -49,6 +49,8 @@ class LoadsTable:
         self._read_back: set[TableName] = set()
         self._committed: dict[TableName, _Row] = {}
         self._written: dict[TableName, _Row] = {}
+        self._committed_state: str | None = None
+        self._written_state: str | None = None
         self._checkpoints = 0
         self._schema_without_tables: str | None = None
         self.is_recording = bool(config.local_path)
@@ -103,7 +105,7 @@ class LoadsTable:
             "CHECKPOINTS": self._checkpoints + (error is None),
             "STATE": state if self._may_show_state(tables.values()) else None,
         }
-        self._written = rows
+        self._written, self._written_state = rows, state
         for schema, some in groupby(sorted(rows), lambda name: name.schema):
             try:
                 self._merge(connection, schema, shared, [rows[name] for name in some])
@@ -115,11 +117,12 @@ class LoadsTable:
         if self.is_recording:
             self.prepare(connection)
         if self.is_writable:
-            write = partial(self.write, connection, outcome, self._report.state, error=reason)
+            write = partial(self.write, connection, outcome, self._committed_state, error=reason)
             connection.transaction(lambda: write, is_idempotent=True)
 
     def confirm(self) -> None:
         self._committed |= self._written
+        self._committed_state = self._written_state
         self._checkpoints += 1
 
     def has_committed(self, connection: RetryingConnection) -> bool | None:

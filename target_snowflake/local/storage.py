@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -14,6 +15,7 @@ class StoredFile(NamedTuple):
     url: str
     size: int
     md5: str
+    last_modified: datetime
 
 
 class Storage(Protocol):
@@ -42,7 +44,7 @@ class InternalStorage:
                 size += copy.write(block)
                 checksum = isal_zlib.crc32(block, checksum)
         # Snowflake's MD5 is of the file as it is stored, encrypted, so it too only tells one content from another.
-        stored = StoredFile(url, size, f"{size:024x}{checksum:08x}")
+        stored = StoredFile(url, size, f"{size:024x}{checksum:08x}", datetime.now(UTC))
         self.delete(url)
         self._files[url] = stored, path
         return stored

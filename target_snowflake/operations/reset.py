@@ -79,8 +79,11 @@ def _remove_bookmarks(
         return _table_of(config, stream) in roots
 
     edited = without_bookmarks(state.value or "", set(state.streams), is_reset)
+    if not edited:
+        return []
     # A STATE that may still hold a table's bookmark is left older than the reset, so that no tap is given it unawares.
-    if not edited or (edited.has_unknown_bookmarks and {*roots} - {_table_of(config, each) for each in edited.streams}):
+    accounted_for = edited.streams if edited.has_unknown_bookmarks else [*edited.streams, *state.streams]
+    if {*roots} - {_table_of(config, stream) for stream in accounted_for}:
         return []
     versions = {stream: version for stream, version in state.open_versions.items() if not is_reset(stream)}
     connection.execute(

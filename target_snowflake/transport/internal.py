@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from target_snowflake.errors import TargetError, WarehouseError
@@ -77,11 +78,14 @@ class InternalStage:
             logger.warning("Staged files may be left in %s. %s", sql.user_stage(_FOLDER), error)
 
     def _remove_abandoned(self, query: Query, dead_runs: Collection[str]) -> None:
-        """A run that is killed leaves its folder. A load id starts with its time."""
-        oldest_alive = f"{datetime.now(UTC) - _ABANDONED_AFTER:%Y%m%d}"
-        found = (_LOAD_ID.search(row["name"]) for row in query(sql.list_files(sql.user_stage(_FOLDER))))
-        for load_id in sorted({match[1] for match in found if match}):
-            if load_id < oldest_alive or load_id in dead_runs:
+        """A run that is killed leaves its folder. One that is alive may be old, but its files are not."""
+        has_young_files: dict[str, bool] = {}
+        for row in query(sql.list_files(sql.user_stage(_FOLDER))):
+            if folder := _LOAD_ID.search(row["name"]):
+                age = datetime.now(UTC) - parsedate_to_datetime(row["last_modified"])
+                has_young_files[folder[1]] = has_young_files.get(folder[1]) or age < _ABANDONED_AFTER
+        for load_id, is_alive in has_young_files.items():
+            if load_id in dead_runs or not is_alive:
                 query(sql.remove(_folder_of(load_id)))
 
 

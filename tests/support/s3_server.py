@@ -92,7 +92,10 @@ class S3Storage:
             found = [item for page in pages for item in page.get("Contents", [])]
         except ClientError as error:
             raise WarehouseError(f"Failure using stage area. Cause: [{error}]", code=ACCESS_DENIED) from error
-        return [StoredFile(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"].strip('"')) for item in found]
+        return [
+            StoredFile(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"].strip('"'), item["LastModified"])
+            for item in found
+        ]
 
     def open(self, url, master_key):
         bucket, key = _split(url)

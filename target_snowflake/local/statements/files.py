@@ -97,7 +97,10 @@ def put(context: Context, reader: Reader) -> Result:
 
 def list_files(context: Context, reader: Reader) -> Result:
     _, files = _read_files(context, reader)
-    return listing("name size md5", files)
+    return listing(
+        "name size md5 last_modified",
+        ((*file[:3], f"{file.last_modified:%a, %d %b %Y %H:%M:%S} GMT") for file in files),
+    )
 
 
 def remove(context: Context, reader: Reader) -> Result:

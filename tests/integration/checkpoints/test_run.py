@@ -38,6 +38,15 @@ def test_a_tap_that_fails_is_loaded_up_to_its_last_state_and_resumed_from_there(
     assert local.rows("OUTCOME, ERROR IS NULL", "_SDC_LOADS") == [("failed", False), ("succeeded", True)]
 
 
+def test_the_state_that_release_0_1_0_recorded_outlasts_a_run_that_stores_none(local, invoke, new_tap):
+    local.load([KEYLESS, *events(1)], **RUN)
+    local.query("DROP TABLE _SDC_STATE", "ALTER TABLE _SDC_LOADS DROP COLUMN CHECKPOINTS")
+    for _ in range(2):
+        failing = new_tap([tap.state("echoed")], ending=1)
+        invoke(local, "run", *failing.arguments)
+        assert failing.given_state == marks(items=1)
+
+
 def test_a_tap_that_fails_before_any_message_is_recorded(local, invoke, new_tap):
     assert invoke(local, "run", *new_tap([], ending=1).arguments).exit_code == 5
     assert local.rows("TABLE_NAME, OUTCOME", "_SDC_LOADS") == [(None, "failed")]
@@ -115,6 +124,7 @@ def test_the_run_that_resumes_deletes_the_older_version(local, invoke, new_tap):
 
     assert sync(tap.record({"id": 1}, version=1)) == [1]
     assert sync(tap.activate_version(2), tap.record({"id": 2}, version=2), tap.state(2), ending=1) == [1, 2]
+    assert "its older rows stay" in invoke(local, "run", *new_tap([]).arguments, activate_version=True).log
     assert sync(tap.record({"id": 3}, version=2)) == [2, 3]
 
 

@@ -1,11 +1,12 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from target_snowflake.errors import WarehouseError
-from target_snowflake.local import LocalWarehouse
+from target_snowflake.local import LocalWarehouse, storage
 from target_snowflake.report import new_load_id
 from target_snowflake.transport.internal import InternalStage
 
@@ -53,14 +54,18 @@ def test_discard_and_close_remove_only_their_own_files(query, file):
     assert staged(query) == [(theirs, file.name)]
 
 
-def test_close_sweeps_the_folders_of_old_and_dead_runs_and_leaves_a_young_one(query, file):
-    old, young, dead = started(days_ago=10), started(days_ago=7), started(days_ago=1)
-    for load_id in (old, young, dead, "0_no_load_id"):
+def test_close_sweeps_old_files_and_those_of_dead_runs_and_leaves_the_new_files_of_an_old_run(query, file, monkeypatch):
+    killed, alive, dead = started(days_ago=10), started(days_ago=20), started(days_ago=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "datetime", SimpleNamespace(now=lambda zone: datetime.now(zone) - timedelta(days=9)))
+        for load_id in (killed, "0_no_load_id"):
+            uploaded(query, load_id, file)
+    for load_id in (alive, dead):
         uploaded(query, load_id, file)
 
     uploaded(query, new_load_id(), file).close(query, [dead])
 
-    assert staged(query) == [("0_no_load_id", file.name), (young, file.name)]
+    assert staged(query) == [("0_no_load_id", file.name), (alive, file.name)]
 
 
 def test_a_stage_that_was_never_used_sends_no_statement():
