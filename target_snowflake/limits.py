@@ -1,6 +1,7 @@
 """The most that a tap may send, and the bounds that keep a run's memory and disk flat."""
 
 import os
+import sys
 from dataclasses import dataclass, field
 
 MAX_MESSAGE_BYTES = 256 << 20
@@ -41,3 +42,11 @@ class Limits:
     """Reading pauses while more than this waits on the local disk for its upload."""
     least_rows_to_skip_merge: int = 10_000
     """For fewer, a MERGE into an empty table is as quick as the proof that it is empty."""
+
+
+def local_limits() -> Limits:
+    """A local load costs nothing, and a smaller one fits in DuckDB's memory.
+
+    DuckDB reads one file at a time, and merges faster than it leaves fields out of a COPY.
+    """
+    return Limits(batch_bytes=48 << 20, file_bytes=512 << 20, least_rows_to_skip_merge=sys.maxsize)

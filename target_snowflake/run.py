@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from target_snowflake.config import Config
 from target_snowflake.errors import ConfigError, InputError, StoppedError, TargetError
 from target_snowflake.events import Event, EventBus, Phase, StateSafe
 from target_snowflake.export import export_schemas
-from target_snowflake.limits import Limits, cores
+from target_snowflake.limits import Limits, cores, local_limits
 from target_snowflake.report import Report, log_event
 from target_snowflake.sources.chunks import Chunk, Sample
 from target_snowflake.sources.tap_process import TapProcess
@@ -38,8 +37,6 @@ _SECONDS_FOR_EMPTY_TABLES = 2
 # PipelineWise sends SIGKILL five seconds after SIGTERM.
 _SECONDS_WHEN_STOPPED = 2.5
 _SECONDS_WHEN_FAILED = 10.0
-# A local load costs no warehouse time, and a smaller one fits in DuckDB's memory.
-_LOCAL_BATCH_BYTES = 32 << 20
 
 
 class Run:
@@ -63,7 +60,7 @@ class Run:
         self._is_dry_run = dry_run
         self._is_recorded = is_recorded
         self._on_progress = on_progress
-        self._limits = limits or (replace(Limits(), batch_bytes=_LOCAL_BATCH_BYTES) if config.local_path else Limits())
+        self._limits = limits or (local_limits() if config.local_path else Limits())
         self._stopping = threading.Event()
         self._is_interrupted = self._is_ending = False
         self._source_error: OSError | None = None

@@ -1,5 +1,7 @@
 """Which columns the run's role reads masked. It is found out once for each table, by the load worker of that table."""
 
+import threading
+
 from target_snowflake.errors import ConfigError
 from target_snowflake.identifiers import TableName
 from target_snowflake.schema.tables import Table
@@ -11,6 +13,7 @@ from target_snowflake.warehouse.catalog import Query
 class Masks:
     def __init__(self, probe_name: str) -> None:
         self._probe_name = probe_name
+        self._probing = threading.Lock()
         self._kinds: dict[str, frozenset[Kind]] = {}
         self._tables: dict[TableName, tuple[Table, frozenset[str]]] = {}
         self.existing: set[TableName] = set()
@@ -18,9 +21,10 @@ class Masks:
 
     def kinds(self, query: Query, schema: str) -> frozenset[Kind]:
         """The types that a tag on the schema or database masks in every new table, staging tables included."""
-        if schema not in self._kinds:
-            self._kinds[schema] = masking.masked_kinds(query, TableName(schema, self._probe_name))
-        return self._kinds[schema]
+        with self._probing:
+            if schema not in self._kinds:
+                self._kinds[schema] = masking.masked_kinds(query, TableName(schema, self._probe_name))
+            return self._kinds[schema]
 
     def columns(self, query: Query, table: Table) -> frozenset[str]:
         name = table.name

@@ -62,7 +62,7 @@ def csv_rows(
     strict = not any_width and file_format.options["ERROR_ON_COLUMN_COUNT_MISMATCH"]
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         first_width = len(next(dialect.records(text), []))
-        if not strict or first_width != width or not _is_plain(path, dialect):
+        if (strict and first_width != width) or not _is_plain(path, dialect):
             path = scratch / "rewritten.csv"
             _rewrite(text, dialect, width, strict, path)
             dialect = _REWRITTEN
@@ -70,7 +70,7 @@ def csv_rows(
     for position in range(1, width + 1):
         field = f"f{position}" if file_format.options["EMPTY_FIELD_AS_NULL"] else f"coalesce(f{position}, '')"
         fields[str(position)] = Field(_null_if(field, file_format))
-    return StagedRows(_read_csv(path, dialect, width), fields)
+    return StagedRows(_read_csv(path, dialect, width, strict), fields)
 
 
 def _require_readable(file_format: FileFormat) -> None:
@@ -136,7 +136,8 @@ def _rewrite(text: mmap.mmap, dialect: CsvDialect, width: int, strict: bool, pat
             rewritten.write(b",".join(fields) + b"," * (width - len(fields)) + b"\n")
 
 
-def _read_csv(path: Path, dialect: CsvDialect, width: int) -> str:
+def _read_csv(path: Path, dialect: CsvDialect, width: int, strict: bool) -> str:
+    """Unless it is strict, records are cut or padded. The file is known to be plain, so nothing else is let pass."""
     # A record must fit the buffer. Parallel reading would have to guess where a record starts.
     buffer_size = min(path.stat().st_size + _MEBIBYTE, _LONGEST_RECORD)
     columns = ", ".join(f"f{position}: 'VARCHAR'" for position in range(1, width + 1))
@@ -150,6 +151,7 @@ def _read_csv(path: Path, dialect: CsvDialect, width: int) -> str:
         f"read_csv({duckdb_literal(str(path))}, columns={{{columns}}}, new_line='{newline}', "
         + "".join(f"{name}={duckdb_literal(value.decode())}, " for name, value in characters.items())
         + "auto_detect=false, header=false, allow_quoted_nulls=false, hive_partitioning=false, parallel=false, "
+        + ("" if strict else "strict_mode=false, null_padding=true, ")
         + f"max_line_size={buffer_size}, buffer_size={buffer_size})"
     )
 

@@ -129,7 +129,7 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
             if line == 1 and data.startswith(codecs.BOM_UTF8):
                 del data[: len(codecs.BOM_UTF8)]
             lines = count_lines(data)
-            buffer = bytearray(len(rest) + _next_size(len(data), lines))
+            buffer = bytearray(max(2 * len(rest), _next_size(len(data), lines)))
             buffer[: len(rest)] = rest
             filled, searched = len(rest), 0
             yield Chunk(data, lines, here)
@@ -145,7 +145,7 @@ def cut_into_chunks(read_some: Callable[[memoryview], int | None], origin: Origi
 
 def _end_of_late_state(buffer: bytearray, cut: int) -> int:
     """Rows after a chunk's last STATE are converted apart, which costs time. A wrong guess here costs no more."""
-    found = buffer.rfind(b'"STATE"', cut * 3 // 4, cut)
+    found = buffer.rfind(b'"STATE"', cut * 9 // 10, cut)
     return cut if found < 0 else buffer.index(b"\n", found) + 1
 
 

@@ -28,6 +28,8 @@ def test_text_is_exact(sql, options, escaped, newline, pack):
     content = "".join(f'"{escaped(text)}",{newline}' for text in TEXTS).encode()
     statement = copy(sql, pack(content), f"{options} NULL_IF=() RECORD_DELIMITER='{newline}'")
     assert sql(statement, "SELECT * FROM t") == [(text, None) for text in TEXTS]
+    first_field = statement.replace("t FROM @~", "t (b) FROM (SELECT $1 FROM @~)") + " FORCE=TRUE"
+    assert sql("DELETE FROM t", first_field, "SELECT * FROM t") == [(None, text) for text in TEXTS]
 
 
 @pytest.mark.parametrize(
