@@ -14,7 +14,7 @@ demo: .venv/installed .venvs/tap/installed
 	$(BIN)/target-snowflake sql --local $(DEMO) 'SELECT * FROM books ORDER BY id'
 
 test: lint bytecode .venvs/tap/installed .venvs/driver4/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 	$(ON_DRIVER_4) $(BIN)/pytest -q -n auto --maxprocesses 4 -m both_drivers
 
 lint: .venv/installed

@@ -1,9 +1,11 @@
+import gc
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from target_snowflake.limits import cores
 from target_snowflake.warehouse import driver_versions, retries
 from tests.support.accounts import describes_account
 from tests.support.isolation import ISOLATED
@@ -53,3 +55,14 @@ def short_pauses(monkeypatch):
 @pytest.fixture
 def local(tmp_path):
     return LocalTarget(tmp_path)
+
+
+def pytest_collection_finish():
+    """As the command does. Searching all the imported modules for garbage would slow every test down."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a server or the disk."""
+    return cores() + 1

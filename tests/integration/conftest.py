@@ -31,6 +31,11 @@ def loopback(server, tmp_path):
     return DriverTarget(tmp_path, LOGIN | server.address | {"default_target_schema": "RAW"}, server.execute)
 
 
+@pytest.fixture
+def own_process(monkeypatch):
+    monkeypatch.setattr(DriverTarget, "starts_a_process", True)
+
+
 @pytest.fixture(scope="session")
 def account(live_variables, _s3_server):
     """The live account that the environment describes, or else the loopback servers."""
@@ -43,7 +48,7 @@ def account(live_variables, _s3_server):
 
 @pytest.fixture
 def snowflake(account, tmp_path):
-    """The installed command, loading into a schema of its own in `account`."""
+    """The command, loading into a schema of its own in `account`."""
     with account.target(tmp_path) as target:
         yield target
 

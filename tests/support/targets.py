@@ -39,7 +39,7 @@ class Outcome:
 
 
 class Target:
-    """Subclasses say how the command is run, and how the warehouse is queried."""
+    """Subclasses say how the warehouse is queried."""
 
     schema = "PUBLIC"
 
@@ -57,6 +57,14 @@ class Target:
         assert outcome.exit_code != 0, outcome.log
         assert "Traceback" not in outcome.log
         return outcome
+
+    def run(self, messages, *arguments, **settings):
+        """In this process: the same command, without the time that Python takes to start."""
+        source = self.folder / "input.jsonl"
+        source.write_bytes(as_input(messages))
+        arguments = ["--config", self.config_file(settings), "--input", str(source), *arguments]
+        result = CliRunner().invoke(command, arguments, catch_exceptions=False)
+        return Outcome(result.exit_code, result.stdout, result.stderr)
 
     def start(self, *arguments, **settings):
         """Start the installed command, to send it input a little at a time."""
@@ -87,18 +95,11 @@ class Target:
 
 
 class LocalTarget(Target):
-    """`--local`, in this process: the same command, without the time that Python takes to start."""
+    """With `--local`."""
 
     def __init__(self, folder):
         self.path = folder / "warehouse.duckdb"
         super().__init__(folder, {"local_path": str(self.path)})
-
-    def run(self, messages, *arguments, **settings):
-        source = self.folder / "input.jsonl"
-        source.write_bytes(as_input(messages))
-        arguments = ["--config", self.config_file(settings), "--input", str(source), *arguments]
-        result = CliRunner().invoke(command, arguments, catch_exceptions=False)
-        return Outcome(result.exit_code, result.stdout, result.stderr)
 
     def query(self, *statements):
         """The result of the last statement."""
@@ -107,7 +108,10 @@ class LocalTarget(Target):
 
 
 class DriverTarget(Target):
-    """The installed command, through the real driver."""
+    """Through the real driver."""
+
+    starts_a_process = False
+    """For a test of what belongs to a process: its environment, its streams or the libraries' logs."""
 
     def __init__(self, folder, settings, execute):
         super().__init__(folder, settings)
@@ -115,6 +119,8 @@ class DriverTarget(Target):
         self._execute = execute
 
     def run(self, messages, *arguments, **settings):
+        if not self.starts_a_process:
+            return super().run(messages, *arguments, **settings)
         running = self.start(*arguments, **settings)
         running.send(messages)
         return running.finish()

@@ -14,6 +14,8 @@ from tests.support.faults import Fault
 from tests.support.tap import as_input, record, schema, state
 from tests.support.targets import COMMAND
 
+pytestmark = pytest.mark.usefixtures("own_process")
+
 BOOKMARK = {"bookmarks": {"items": "東京"}}
 SECONDS_BEFORE_SIGKILL = 5
 MESSAGES = [schema(stream="café"), record({"id": 1}, stream="café"), state(BOOKMARK)]

@@ -14,6 +14,8 @@ from target_snowflake.run import Run
 from tests.support.commands import invoke, operate
 from tests.support.tap import DATE, TEXT, as_input, record, records, schema, state
 
+pytestmark = pytest.mark.usefixtures("own_process")
+
 BOOKMARK = {"bookmarks": {"items": 2}}
 MESSAGES = [schema({"day": DATE}), *records({"id": 1}, {"id": 2, "day": "0000-00-00"}), state(BOOKMARK)]
 QUOTED_BY_ALERTS = re.compile(r"CRITICAL|EXCEPTION|ERROR|\.[Ee]rror|\.[Ee]xception")

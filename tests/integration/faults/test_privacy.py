@@ -10,6 +10,8 @@ from tests.support import tap
 from tests.support.accounts import new_master_key
 from tests.support.faults import LOST_REPLY, Fault
 
+pytestmark = pytest.mark.usefixtures("own_process")
+
 PRIVATE = "a-private-value"
 NOT_A_NUMBER = 100038
 LOG_EVERYTHING = """

@@ -8,7 +8,7 @@ from tests.support.certificates import PrivateAuthority
 from tests.support.proxy import Proxy
 from tests.support.snowflake_server import SnowflakeServer
 
-pytestmark = pytest.mark.both_drivers
+pytestmark = [pytest.mark.both_drivers, pytest.mark.usefixtures("own_process")]
 
 
 @pytest.fixture(autouse=True)

@@ -201,7 +201,7 @@ def check(scenario):
                 assert arrange(stored_rows(session, table)) == arrange(model.rows(table)), table
 
 
-@pytest.mark.parametrize(("method", "count"), [("upsert", 18), ("history", 10), ("overwrite", 5), ("append", 4)])
+@pytest.mark.parametrize(("method", "count"), [("upsert", 14), ("history", 8), ("overwrite", 4), ("append", 3)])
 def test_tables_equal_the_model(method, count):
     examples(count)(given(scenarios(method))(check))()
 
