@@ -1,5 +1,6 @@
 """`make soak`: many fault trials, several at a time, since most of a trial is waiting."""
 
+import gc
 import os
 import sys
 import time
@@ -54,6 +55,9 @@ def _soak(mode, seeds, at_once):
 @click.option("--at-once", default=8, show_default=True)
 def main(mode, trials, first_seed, at_once):
     os.environ.update(ISOLATED)
+    # The servers of all trials share this process, and searching it for garbage would hold them all up.
+    gc.freeze()
+    gc.set_threshold(100_000)
     seeds = range(first_seed, first_seed + trials)
     failed = {each: _soak(each, seeds, at_once) for each in ([mode] if mode else MODES)}
     sys.exit(f"Failed seeds: {failed}" if any(failed.values()) else 0)
