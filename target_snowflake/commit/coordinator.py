@@ -78,6 +78,8 @@ class Coordinator:
         self._full: dict[TableWriter, None] = {}
         self._unpublished: dict[TableWriter, int] = {}
         """The overwrites that are not complete, each with the position of its first SCHEMA."""
+        self._apart: dict[TableWriter, int] = {}
+        """The same, for those whose rows wait without a hold, until a checkpoint takes them."""
         self._version_holds: dict[str, int] = {}
         """By stream. They keep back the states that would make the end of input delete its older rows."""
         self._state = StoredState()
@@ -109,7 +111,9 @@ class Coordinator:
         self._resumption.see_stream(stream, settings)
         if (writer := self._routes.open(stream, table, settings, method)) and method.uses_shadow_tables:
             self._unpublished[writer] = position
-            if not self._is_exactly_once:
+            if self._is_exactly_once:
+                self._apart[writer] = position
+            else:
                 self._ledger.hold(position)
 
     def see_schema(self, stream: str, position: int) -> None:
@@ -202,7 +206,8 @@ class Coordinator:
         # A STATE alone is not worth waking the warehouse for. The next checkpoint stores it.
         is_worth_storing = self._stored_at < self._loaded_through and time.monotonic() < self._awake_until
         if not self._under_way and not is_worth_storing and (state := self._ledger.take_safe()):
-            self._state, self.committed_before = self._state._replace(value=state.value), state.position
+            self._state = self._state._replace(value=state.value)
+            self.committed_before = min([state.position, *self._apart.values()])
             if state.is_as_sent:
                 self._events.emit(StateSafe(state.value))
 
@@ -298,6 +303,7 @@ class Coordinator:
             self._ledger.release(waiting.position)
             self._loaded_through = max(self._loaded_through, waiting.last_position)
             self._full.pop(writer, None)
+            self._apart.pop(writer, None)
         self._sealed_bytes = 0
         if state := self._ledger.take_safe():
             self._state, self._stored_at = self._state._replace(value=state.value), state.position
@@ -309,7 +315,7 @@ class Coordinator:
         outcome = self._committer.start(Checkpoint(tables, self._state, ends_the_run))
         reached = math.inf if ends_the_run else max(self._loaded_through + 1, self._stored_at)
         printed = state.value if state and state.is_as_sent else None
-        self._under_way = _UnderWay(outcome, printed, min(self._ledger.first_hold, reached))
+        self._under_way = _UnderWay(outcome, printed, min(self._ledger.first_hold, reached, *self._apart.values()))
 
     def _await_checkpoint(self) -> None:
         self._committer.wait()

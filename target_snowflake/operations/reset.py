@@ -82,8 +82,9 @@ def _remove_bookmarks(
     if not edited:
         return []
     # A STATE that may still hold a table's bookmark is left older than the reset, so that no tap is given it unawares.
-    accounted_for = edited.streams if edited.has_unknown_bookmarks else [*edited.streams, *state.streams]
-    if {*roots} - {_table_of(config, stream) for stream in accounted_for}:
+    unfound = {*filter(is_reset, state.streams)} - {*edited.streams}
+    without_stream = {*roots} - {_table_of(config, stream) for stream in (*edited.streams, *state.streams)}
+    if without_stream or (unfound and edited.unknown_keys):
         return []
     versions = {stream: version for stream, version in state.open_versions.items() if not is_reset(stream)}
     connection.execute(

@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from target_snowflake.sources import placeholders
 
+_CURRENT = "currently_syncing"
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
 
 
@@ -16,28 +17,33 @@ class Edited(NamedTuple):
     """All other values keep their exact text."""
     streams: list[str]
     """Those whose bookmarks it has lost."""
-    has_unknown_bookmarks: bool
-    """Whether it keeps one that belongs to none of the tap's streams."""
+    unknown_keys: list[str]
+    """Of the bookmarks that it keeps, and that belong to none of the tap's streams."""
 
 
 def without_bookmarks(state: str, streams: Collection[str], is_removed: Callable[[str], bool]) -> Edited | None:
-    """None for a STATE that has no `bookmarks` object, which is Singer's convention. `streams` are the tap's."""
+    """None for a STATE that keeps its positions outside `bookmarks`, against Singer's convention.
+
+    `streams` are the tap's.
+    """
     try:
         members = _OBJECT.decode(placeholders.put_in(state.encode()))
-        bookmarks = _OBJECT.decode(members.get("bookmarks", b""))
+        bookmarks = {} if members.keys() <= {_CURRENT} else _OBJECT.decode(members.get("bookmarks", b""))
     except msgspec.DecodeError:
         return None
-    owners = {key: _stream_of(placeholders.with_surrogates(key), streams) for key in bookmarks}
+    names = {key: placeholders.with_surrogates(key) for key in bookmarks}
+    unmarked = set(streams).difference(names.values())
+    owners = {key: name if name in streams else _stream_of(name, unmarked) for key, name in names.items()}
     kept = {key: each for key, each in bookmarks.items() if not is_removed(owners[key])}
-    has_unknown = any(owners[key] not in streams for key in kept)
-    if len(kept) == len(bookmarks):
-        return Edited(state, [], has_unknown)
-    members["bookmarks"] = Raw(msgspec.json.encode(kept))
+    changes = {"bookmarks": Raw(msgspec.json.encode(kept))} if len(kept) < len(bookmarks) else {}
     # Some taps skip the streams before this one, which may be those that they are to send again.
-    if "currently_syncing" in members:
-        members["currently_syncing"] = Raw(b"null")
-    removed = [owners[key] for key in bookmarks if key not in kept]
-    return Edited(placeholders.take_out(msgspec.json.encode(members).decode()), removed, has_unknown)
+    if _CURRENT in members and (changes or any(map(is_removed, streams))):
+        changes[_CURRENT] = Raw(b"null")
+    return Edited(
+        placeholders.take_out(msgspec.json.encode(members | changes).decode()) if changes else state,
+        [owners[key] for key in bookmarks if key not in kept],
+        [owners[key] for key in kept if owners[key] not in streams],
+    )
 
 
 def _stream_of(key: str, streams: Collection[str]) -> str:

@@ -1,12 +1,13 @@
 """A tap that the run starts itself, so that it can give it the stored STATE and see how it ends."""
 
+import math
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from io import FileIO
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class TapProcess:
         self._command = list(command)
         self._process: subprocess.Popen[bytes] | None = None
         self._state_path: Path | None = None
+        self._exited_at = math.inf
         self.resumes = resumes
         self.given_state = given_state
 
@@ -68,10 +70,16 @@ class TapProcess:
             process.kill()
             process.wait()
 
+    def _has_ended(self, silent_seconds: float) -> bool:
+        """A program that the tap has started may flush late, or like an SSH tunnel keep its output open for ever."""
+        if self._process and self._process.poll() is not None:
+            self._exited_at = min(self._exited_at, time.monotonic())
+        return min(silent_seconds, time.monotonic() - self._exited_at) >= _SECONDS_FOR_LAST_OUTPUT
+
     def _read(self, process: subprocess.Popen[bytes]) -> Iterator[Chunk | None]:
         assert isinstance(process.stdout, FileIO)
         last = None
-        for chunk in read_tap(process.stdout, partial(_has_ended, process)):
+        for chunk in read_tap(process.stdout, self._has_ended):
             # Only the last line can lack its newline. If the tap has died in it, that is the fault to report.
             if chunk and chunk.lines and not chunk.data.endswith(b"\n"):
                 last = chunk
@@ -89,11 +97,6 @@ class TapProcess:
             raise TapError(
                 f"The tap {_ending(process.returncode)}. The next run resumes from the STATE that is stored."
             )
-
-
-def _has_ended(process: subprocess.Popen[bytes], silent_seconds: float) -> bool:
-    """A program that the tap has started, such as an SSH tunnel, may keep its output open for ever."""
-    return silent_seconds >= _SECONDS_FOR_LAST_OUTPUT and process.poll() is not None
 
 
 def _ending(code: int) -> str:

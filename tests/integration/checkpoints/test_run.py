@@ -108,6 +108,42 @@ def test_a_state_without_bookmarks_never_shortens_an_overwrite(local, invoke, ne
     assert (outcome.exit_code, given) == (0, {"since": 1})
 
 
+@pytest.mark.parametrize("state", ['{"since": 1}', '{"bookmarks": {"public.items": {}}}'])
+def test_an_overwrite_is_refused_if_the_tap_may_have_been_given_a_place_in_it(local, invoke, new_tap, tmp_path, state):
+    local.load([tap.schema(), tap.record({"id": 1})])
+    (tmp_path / "state.json").write_text(state)
+    arguments = ["run", "--state", tmp_path / "state.json", *new_tap([tap.schema()]).arguments]
+    outcome = invoke(local, *arguments, streams={"items": {"load_method": "overwrite"}})
+    assert ("may send only its new rows" in outcome.error, local.rows()) == (True, [(1,)])
+
+
+def test_an_unpublished_overwrite_keeps_its_batch_files_and_is_not_skipped_on_resuming(
+    local, invoke, new_tap, tmp_path
+):
+    settings, file = {"streams": {"items": {"load_method": "overwrite"}}}, tmp_path / "rows.jsonl"
+    file.write_text('{"id": 1}\n')
+    batch = {"type": "BATCH", "stream": "items", "encoding": {"format": "jsonl"}, "manifest": [file.as_uri()]}
+    state = marks(other=1) | {"currently_syncing": "other"}
+    invoke(local, "run", *new_tap([tap.schema(), batch, *OTHER, tap.state(state)], ending=1).arguments, **settings)
+    assert file.exists()
+    assert invoke(local, "state").states == [state | {"currently_syncing": None}]
+
+
+def test_output_that_is_flushed_after_a_quiet_tap_has_exited_is_loaded(local, invoke, monkeypatch, tmp_path):
+    monkeypatch.setattr(tap_process, "_SECONDS_FOR_LAST_OUTPUT", 0.5)
+    (tmp_path / "output").write_bytes(tap.as_input([KEYLESS, *events(1)]))
+    invoke(local, "run", "--", "sh", "-c", 'sleep 0.7; (sleep 0.15; cat "$0") &', tmp_path / "output")
+    assert local.rows() == [(1,)]
+
+
+def test_a_reset_of_a_shared_table_needs_the_bookmark_of_each_stream(local, invoke, new_tap):
+    messages = [tap.schema(), *OTHER, tap.state(marks(**{"items": 1, "public.other": 1}))]
+    streams = {stream: {"table": "both"} for stream in ("items", "other")}
+    invoke(local, "run", *new_tap(messages).arguments, streams=streams)
+    invoke(local, "reset", "both", "--yes", streams=streams)
+    assert "older than the reset" in invoke(local, "state").error
+
+
 def test_a_child_of_the_tap_that_keeps_its_output_open_does_not_hang_the_run(local, invoke, monkeypatch, tmp_path):
     monkeypatch.setattr(tap_process, "_SECONDS_FOR_LAST_OUTPUT", 0.1)
     (tmp_path / "output").write_bytes(tap.as_input([KEYLESS, *events(1)]))
