@@ -123,7 +123,13 @@ class Trial:
 
     def _selector(self):
         tables = {row["name"] for row in self._server.execute("SHOW TABLES IN SCHEMA RAW")}
-        return lambda table: self._server.execute(f"SELECT * FROM RAW.{table}") if table in tables else []
+
+        def select(table):
+            """A run that is refused one of its own tables writes to one that is named after its role."""
+            found = tables & {table, f"{table}_OF_PUBLIC"}
+            return [row for name in found for row in self._server.execute(f"SELECT * FROM RAW.{name}")]
+
+        return select
 
     def _set_aside(self, select):
         """How often `_SDC_REJECTED` has each table, value and load id."""
