@@ -187,21 +187,35 @@ class _Convergence:
         return is_as_thought
 
     def _look(self) -> TableDiff:
-        stored = Catalog(self.connection.execute, by_schema=False).table(self.plan.table.name)
-        if stored:
-            undoing, stored = undo_unfinished(stored, self.journals)
-            if undoing:
-                self.require_ownership(self.connection)
-            for step in undoing:
-                self.connection.execute(ddl.make_change(stored, step))
-            if undoing and not self.journals:
-                self._emit(SchemaChanged(stored.name, "undo the conversion that an earlier run left unfinished"))
-            self._require_as_planned(stored)
+        stored = self._read()
+        while stored:
+            try:
+                stored = self._undo_unfinished(stored)
+                self._require_as_planned(stored)
+                break
+            except WarehouseError as error:
+                # A statement of the run that left it unfinished may only now have landed.
+                if error.transient or error.code is None or (current := self._read()) == stored:
+                    raise
+                stored = current
         todo = self._diff(stored)
         sent, self.unanswered = self.unanswered, None
         if sent and sent not in todo.changes:
             self._report(sent)
         return todo
+
+    def _read(self) -> Table | None:
+        return Catalog(self.connection.execute, by_schema=False).table(self.plan.table.name)
+
+    def _undo_unfinished(self, stored: Table) -> Table:
+        undoing, undone = undo_unfinished(stored, self.journals)
+        if undoing:
+            self.require_ownership(self.connection)
+        for step in undoing:
+            self.connection.execute(ddl.make_change(undone, step))
+        if undoing and not self.journals:
+            self._emit(SchemaChanged(undone.name, "undo the conversion that an earlier run left unfinished"))
+        return undone
 
     def _diff(self, stored: Table | None) -> TableDiff:
         return diff(stored, self.plan.table, self.now, self.plan.json_columns)

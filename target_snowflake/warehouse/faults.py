@@ -51,6 +51,7 @@ _ALLOW_ADDRESS = "A network policy bars this machine. Have its address allowed, 
 _ADVICE = {
     606: "Set warehouse to one on which the role has USAGE, and that resumes by itself.",
     630: "Raise STATEMENT_TIMEOUT_IN_SECONDS, lower batch_wait_limit_seconds, or set warehouse to a larger one.",
+    904: "Another process may have changed the table during this run. Run again.",
     DOES_NOT_EXIST: "If it exists, grant the role a privilege on it, or set role to one that has.",
     2043: "Check dbname, and that the role has USAGE on the database and the schema.",
     3001: "Grant the role that privilege, or set role to one that has it. `target-snowflake setup` prints the grants.",

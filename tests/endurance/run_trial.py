@@ -25,7 +25,7 @@ _TAP_FAILURES = {
 }
 _TAKEOVER = "a newer run takes over"
 _OLDER = "older"
-_RETYPED = "Another process changed the column"
+_RETYPED = "during this run. Run again."
 _END = 0.999
 
 
@@ -99,6 +99,8 @@ class RunTrial(Trial):
         # DDL cannot be fenced. A run that finds its column retyped has to stop, and the next one goes on.
         if self._older_widened(since=first) and newer.exit_code and _RETYPED in newer.output("stderr"):
             ending = "the older run was widening a column"
+        # A run that fails cleans up once, and says so if that is refused.
+        chaos.load_ids -= set(re.findall(r"Staged files may be left in s3://\S+/(\w+)/", older.output("stderr")))
         self._check_run(newer, ending, chaos)
         return not newer.exit_code
 

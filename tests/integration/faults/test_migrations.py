@@ -56,6 +56,23 @@ def test_a_column_is_converted_once_and_keeps_its_values_though_a_reply_is_lost(
     assert log.count("convert A from") == 2, "once as it happens, and once in the summary"
 
 
+def test_a_conversion_is_undone_though_a_statement_of_the_run_that_left_it_lands_meanwhile(loopback, server):
+    loopback.load([tap.schema({"a": tap.INTEGER}), tap.record({"id": 1, "a": 7})])
+    messages = [tap.schema({"a": tap.TEXT}), tap.record({"id": 2, "a": "text"})]
+    server.faults.add(Fault(code=NO_PRIVILEGE), "query", "^UPDATE|DROP COLUMN", times=None)
+    loopback.fail(messages)
+    server.faults.clear()
+
+    def drop_first(request):
+        if request.matches("query", "DROP COLUMN"):
+            server.faults.clear()
+            server.execute(request.text)
+
+    server.faults.hooks.append(drop_first)
+    loopback.load(messages)
+    assert loopback.rows("ID, A") == [(1, "7"), (2, "text")]
+
+
 def test_a_value_that_another_loader_writes_during_a_conversion_reaches_the_new_column(loopback, server):
     loopback.load([tap.schema({"a": tap.INTEGER}), tap.record({"id": 1, "a": 7})])
     with Gate(server.faults, "query", "RENAME COLUMN") as gate:
