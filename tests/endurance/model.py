@@ -111,6 +111,9 @@ class Stream:
             return rows if old == new and not is_delete else [*others, *closed, *([] if is_delete else [new])]
         if old and (is_delete or self.method in _PATCHING):
             new = Row(**vars(old) | carried)
+        elif old and "b" not in values:
+            # A replay starts with the schema that lacks `b`, and a column outside the schema is never written.
+            new.b = old.b
         new.is_gone = is_delete
         return others if is_delete and self.method == "hard_delete" else [*others, new]
 
